@@ -1,0 +1,75 @@
+/** @file
+ * Grids and fields: ranks with a decomposition, and the arrays that live on it. Constructors are
+ * collective, check that the ranks agree, and fail on all ranks or none. */
+#ifndef HALOCLINE_GRID_H
+#define HALOCLINE_GRID_H
+
+#include <halocline/comm.h>
+#include <halocline/decomposition.h>
+
+HC_BEGIN_API
+
+/** A counted handle, which keeps its communicator and decomposition alive. */
+typedef struct hc_grid hc_grid;
+
+/** Collective. */
+HC_NODISCARD hc_status hc_grid_new(hc_comm *comm, hc_decomp *decomp, hc_grid **out);
+/** Collective. Each rank gives only its own patches; their `rank` is ignored. */
+HC_NODISCARD hc_status hc_grid_from_patches(hc_comm *comm, hc_topo *topo, int npatches,
+                                            const hc_patch *patches, hc_grid **out);
+/** Takes one more reference, and returns grid. */
+hc_grid *hc_grid_retain(hc_grid *grid);
+/** Local; takes NULL. */
+void hc_grid_release(hc_grid *grid);
+/** The communicator, borrowed. */
+hc_comm *hc_grid_comm(const hc_grid *grid);
+/** The decomposition, borrowed. */
+hc_decomp *hc_grid_decomp(const hc_grid *grid);
+/** How many patches this rank has: none, one or many. */
+int hc_grid_npatches(const hc_grid *grid);
+/** This rank's patch i, in the decomposition's order. */
+hc_patch hc_grid_patch(const hc_grid *grid, int i);
+
+/** One patch's array. Component c of point p is
+ * data[c * comp_stride + sum over a of (p[a] - box.lo[a]) * stride[a]]. */
+typedef struct {
+  void *data;
+  hc_box box; /**< What is stored, in the block's indices: the patch, its ghosts, any padding. */
+  int64_t stride[HC_MAX_DIM], comp_stride; /**< In elements. */
+} hc_view;
+
+/** A counted handle, which keeps its grid alive. */
+typedef struct hc_field hc_field;
+
+/** What a field holds, and where. */
+typedef struct {
+  const char *name;
+  hc_type type;
+  int ncomp;                                      /**< 0 = 1. */
+  int ghost;                                      /**< Layers to fill on every side, */
+  int ghost_lo[HC_MAX_DIM], ghost_hi[HC_MAX_DIM]; /**< or side by side; not both. */
+  bool nodal[HC_MAX_DIM]; /**< Points lie on cell borders along this axis: n + 1 for n cells. */
+  /** The caller's arrays, one per local patch; their layouts may differ by patch and rank. A zero
+   * box is derived from the ghost widths; zero strides mean packed, components fastest, then
+   * axis 0. NULL: the library allocates, packed and zeroed. */
+  const hc_view *views;
+} hc_field_spec;
+
+/** Collective. */
+HC_NODISCARD hc_status hc_field_new(hc_grid *grid, const hc_field_spec *spec, hc_field **out);
+/** Takes one more reference, and returns field. */
+hc_field *hc_field_retain(hc_field *field);
+/** Local; takes NULL. */
+void hc_field_release(hc_field *field);
+/** The grid, borrowed. */
+hc_grid *hc_field_grid(const hc_field *field);
+/** The field's spec with its defaults filled in: the widths stand side by side, and `name` and
+ * `views` live as long as the field. */
+hc_field_spec hc_field_describe(const hc_field *field);
+/** The array of this rank's patch, with box and strides filled in. */
+hc_view hc_field_view(const hc_field *field, int patch);
+/** Local and O(1): from now on this patch lives in another array of the same layout. */
+HC_NODISCARD hc_status hc_field_bind(hc_field *field, int patch, void *data);
+
+HC_END_API
+#endif

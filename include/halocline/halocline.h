@@ -1,0 +1,13 @@
+/** @file
+ * All of Halocline's core. Each add-on has a header of its own, such as <halocline/mpi.h>. */
+#ifndef HALOCLINE_HALOCLINE_H
+#define HALOCLINE_HALOCLINE_H
+
+#include <halocline/base.h>
+#include <halocline/comm.h>
+#include <halocline/decomposition.h>
+#include <halocline/grid.h>
+#include <halocline/plan.h>
+#include <halocline/topology.h>
+
+#endif

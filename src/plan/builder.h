@@ -1,0 +1,130 @@
+/* Building plans. A builder lists what this rank sends, receives and copies; it never communicates
+ * and never fails before its last call, which reports the first thing that went wrong.
+ *
+ * A plan is a sequence of rounds, each of which starts when the one before has ended on this rank.
+ * Within a round, all that goes to one peer forms one message, in the order in which it was added;
+ * the peer adds regions of the same sizes in the same order. An empty region still makes a message.
+ * Nothing that a round writes is otherwise read or written in it, except as stated below.
+ *
+ * There are two kinds of plan:
+ *
+ * - A queued plan (hc_build_queued) is a collective. It is built locally, has any number of rounds
+ *   and sends only spans. A context runs its queued plans one after another, through channels that
+ *   they share and in chunks.
+ * - A connected plan (hc_build_connected) is a halo or the like. It is built by all ranks together,
+ *   has one round and any regions, owns its buffers, and runs independently of all others. */
+#pragma once
+
+#include "memory/region.h"
+#include "plan/context.h"
+
+/* How a plan is tied to the object that it serves. Any of the functions may be NULL. */
+typedef struct {
+  void *owner;
+  /* Whenever the plan is started, at once: bind its slots, fill its scratch. */
+  void (*start)(void *owner, void **slots);
+  /* When a run has succeeded, before its wait returns. */
+  void (*finish)(void *owner, void **slots);
+  /* With the plan, or when building it fails. */
+  void (*release)(void *owner);
+} hc_plan_hooks;
+
+/* What the ranks of a node compare at each run of a queued plan, whose run then ends on none before
+ * it has begun on all. Leave zero what a collective does not have or may differ in. */
+typedef struct {
+  int64_t count;
+  hc_type type;
+  hc_op op;
+  int root;
+  uint64_t digest; /* of anything else, such as an array of counts */
+} hc_signature;
+
+typedef struct hc_builder {
+  hc_context *context;
+  hc_hints hints;
+  hc_status status;
+  hc_plan *plan;
+  HC_LIST(struct hc_entry) entries; /* the open round */
+  bool in_place;
+} hc_builder;
+
+/* Slots 0 to nslots - 1 are the caller's to bind. `call` is the public function, a literal. info
+ * may be NULL. */
+HC_EXPORT void hc_build_begin(hc_builder *b, hc_context *context, const char *call, int nslots,
+                              const hc_info *info);
+/* What a waiting rank is said to be in, if not in `call`: "the halo of \"rho\"". */
+HC_EXPORT HC_PRINTF(2, 3) void hc_build_label(hc_builder *b, const char *format, ...);
+HC_EXPORT void hc_build_hooks(hc_builder *b, hc_plan_hooks hooks);
+/* Records a failure of the caller's, if status is one. Returns whether all is still well. */
+HC_EXPORT bool hc_build_note(hc_builder *b, hc_status status);
+/* A new slot that is bound to a buffer of the plan's own. */
+HC_EXPORT int hc_build_scratch(hc_builder *b, int64_t bytes);
+/* Zeroed memory that lives as long as the plan, for index lists and codecs; NULL after a failure.
+ */
+HC_EXPORT void *hc_build_keep(hc_builder *b, int64_t count, size_t size);
+
+/* The peer may be this rank, though a copy is faster. */
+HC_EXPORT void hc_build_send(hc_builder *b, int peer, const hc_region *from);
+HC_EXPORT void hc_build_receive(hc_builder *b, int peer, const hc_region *to, bool negate);
+/* The two regions have the same type, ndim and extents. */
+HC_EXPORT void hc_build_copy(hc_builder *b, const hc_region *to, const hc_region *from,
+                             bool negate);
+/* Zeroes a region, forwards and at the end of a reverse sum. */
+HC_EXPORT void hc_build_zero(hc_builder *b, const hc_region *region);
+
+/* ---- Queued plans ---- */
+
+/* The operator of the next two calls; a plan has one. */
+HC_EXPORT void hc_build_operator(hc_builder *b, const hc_combiner *combiner);
+/* to = arriving (op) with, or with (op) arriving. `to` may be `with`. A round's combining receives
+ * take effect after its local steps and in the order in which their peers first appear, so one may
+ * use the result of another. */
+HC_EXPORT void hc_build_receive_combine(hc_builder *b, int peer, const hc_region *to,
+                                        const hc_region *with, bool arriving_first);
+/* to = left (op) right, on spans, with hc_combine's rules. Local steps run in the order given, so
+ * one may use the result of another. */
+HC_EXPORT void hc_build_combine(hc_builder *b, const hc_region *to, const hc_region *left,
+                                const hc_region *right);
+/* A local step that calls a function, with memory from hc_build_keep or the hooks' owner. */
+HC_EXPORT void hc_build_call(hc_builder *b, void (*function)(void *argument, void **slots),
+                             void *argument);
+/* In the open round, what comes from a peer may overwrite what goes to the same peer, provided that
+ * it lies at the same place in the two messages. */
+HC_EXPORT void hc_build_in_place(hc_builder *b);
+/* Closes the open round, if anything is in it. */
+HC_EXPORT void hc_build_round(hc_builder *b);
+
+/* A round of its own that the back end runs: `start` begins an operation that the transport's test
+ * and cancel understand. `with` may belong to a relative of the plan's context. */
+typedef hc_status hc_native_start(void *argument, void **slots, hc_transfer *transfer);
+HC_EXPORT void hc_build_native(hc_builder *b, hc_transport *with, hc_native_start *start,
+                               void *argument);
+
+/* Whether queued plans reach this node's other ranks through shared memory. If so, a plan with a
+ * signature and no rounds is a barrier of the node. */
+HC_EXPORT bool hc_build_shares_memory(const hc_builder *b);
+
+/* Ends the builder; local. With no signature, the plan waits only for its own peers. */
+HC_EXPORT hc_status hc_build_queued(hc_builder *b, const hc_signature *signature, hc_plan **out);
+
+/* ---- Connected plans ---- */
+
+/* Ends the builder. Collective, even after a failure: it fails on all ranks or none, and checks
+ * that they agree on the route hints. Check first that they agree on what decides their peers. */
+HC_EXPORT hc_status hc_build_connected(hc_builder *b, bool reversible, hc_plan **out);
+
+/* ---- Using a plan ---- */
+
+/* The pointers that are bound to its slots. */
+HC_EXPORT void **hc_plan_slots(hc_plan *plan);
+/* The hooks' owner, if the plan has this release hook; otherwise NULL. */
+HC_EXPORT void *hc_plan_owner(const hc_plan *plan, void (*release)(void *owner));
+/* From its start until its request has been consumed. */
+HC_EXPORT bool hc_plan_busy(const hc_plan *plan);
+HC_EXPORT hc_plan *hc_plan_retain(hc_plan *plan);
+/* hc_plan_run without its checks; opts->plan is ignored, and a failure's message starts with the
+ * plan's call. The plan may be released at once, in flight or not. */
+HC_EXPORT hc_status hc_plan_start(hc_plan *plan, const hc_opts *opts);
+/* A plan keeps its context alive. One that the context itself holds, as in a cache, must not:
+ * after this call it does so only while it is in flight. */
+HC_EXPORT void hc_plan_weaken(hc_plan *plan);

@@ -1,0 +1,65 @@
+/* What a back end provides: tagged messages of bytes between the ranks of one group. */
+#pragma once
+
+#include "base/hints.h"
+
+/* Messages of different lanes never match. Within a lane they keep their order per sender. */
+typedef enum { HC_LANE_LIBRARY, HC_LANE_USER, HC_LANE_COUNT } hc_lane;
+
+enum { HC_ANY = -1 /* source or tag of a receive */, HC_TAG_LIMIT = 32768 };
+
+/* Who uses which tags of the library's lane. */
+enum {
+  HC_TAG_SETUP,
+  HC_TAG_COLLECTIVE,
+  HC_TAG_EXCHANGE = 16, /* from here, sparse exchanges and batches */
+  HC_TAG_PLANS = 1024,  /* from here, connected plans in turn */
+};
+
+/* One send or receive. It belongs to the caller, and stays in place from its start until it has
+ * tested done or been cancelled. A finished receive or probe has the sender, tag and length. */
+typedef struct hc_transfer {
+  void *data;
+  int64_t bytes;
+  int peer, tag;
+  hc_lane lane;
+  bool synchronous;    /* a send is done only once its receive has started */
+  uint64_t private[6]; /* the back end's */
+} hc_transfer;
+
+typedef struct hc_transport hc_transport;
+
+/* A back end's own collectives, which plan/native.h describes. */
+typedef struct hc_native_ops hc_native_ops;
+
+typedef struct {
+  hc_status (*send)(hc_transport *, hc_transfer *);
+  hc_status (*receive)(hc_transport *, hc_transfer *);
+  /* Sets done also on failure. A message longer than its buffer gives HC_ERR_TRUNCATED. */
+  hc_status (*test)(hc_transport *, hc_transfer *, bool *done);
+  /* Looks for a message that a receive like this one would match, and leaves it there. */
+  hc_status (*probe)(hc_transport *, hc_transfer *, bool *found);
+  /* Gives up on a transfer after a failure. Returns false if its buffer may still be read. */
+  bool (*cancel)(hc_transport *, hc_transfer *);
+  /* Lets the program's own traffic advance. Fails if a rank has given up. */
+  hc_status (*progress)(hc_transport *);
+  /* Makes a group of these ranks, in this order; they all call this. The parent has room for the
+   * result in `out`, `footprint` bytes. No other group with one of them has this id. */
+  hc_status (*subset)(hc_transport *, const int *ranks, int count, uint64_t id, const hc_info *,
+                      hc_transport *out);
+  /* Gives back what the transport holds, but not its own memory. */
+  void (*close)(hc_transport *);
+  double (*time)(hc_transport *);
+  void (*abort)(hc_transport *, int code);
+  const hc_native_ops *native; /* may be NULL */
+} hc_transport_ops;
+
+/* The first member of a back end's own struct. */
+struct hc_transport {
+  const hc_transport_ops *ops;
+  const char *name;
+  int rank, size;
+  bool one_address_space; /* ranks are threads */
+  uint64_t host;          /* equal on the ranks that can share memory, and only on those */
+  size_t footprint;       /* of the back end's struct */
+};
