@@ -4,6 +4,7 @@
 #define HALOCLINE_HALOCLINE_H
 
 #include <halocline/base.h>
+#include <halocline/collectives.h>
 #include <halocline/comm.h>
 #include <halocline/decomposition.h>
 #include <halocline/grid.h>
