@@ -7,6 +7,7 @@
 #include <halocline/collectives.h>
 #include <halocline/comm.h>
 #include <halocline/decomposition.h>
+#include <halocline/gallery.h>
 #include <halocline/grid.h>
 #include <halocline/plan.h>
 #include <halocline/topology.h>

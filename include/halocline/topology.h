@@ -8,6 +8,17 @@
 
 HC_BEGIN_API
 
+/** @name Limits
+ * A spec past one of them is refused before anything is allocated for it.
+ * @{ */
+#define HC_MAX_EXTENT (INT64_C(1) << 40) /**< Cells along one axis of a block. */
+#define HC_MAX_CELLS (INT64_C(1) << 56)  /**< Cells in all blocks. */
+#define HC_MAX_BLOCKS (1 << 22)          /**< Blocks in a topology. */
+#define HC_MAX_LINKS (1 << 24)           /**< Links in a topology's spec. */
+#define HC_MAX_PATCHES (1 << 24)         /**< Patches in a decomposition. */
+#define HC_MAX_RANKS (1 << 24)           /**< Ranks in a decomposition. */
+/** @} */
+
 /** A box of indices: 0-based, hi excluded. */
 typedef struct {
   int64_t lo[HC_MAX_DIM], hi[HC_MAX_DIM];
@@ -64,6 +75,17 @@ void hc_topo_release(hc_topo *topo);
 /** A spec that gives the same topology, in arrays that live as long as topo. Every block has a
  * name, and each link stands once with its ranges and transform spelled out. */
 hc_topo_spec hc_topo_describe(const hc_topo *topo);
+
+/** Further axes for every block, such as those of velocity in a phase space. */
+typedef struct {
+  int naxes;
+  int64_t cells[HC_MAX_DIM]; /**< Entry 0 is for the first new axis. */
+  bool periodic[HC_MAX_DIM];
+} hc_extension;
+
+/** The same blocks and links with further axes after their own, which links leave unturned. */
+HC_NODISCARD hc_status hc_topo_extend(const hc_topo *topo, const hc_extension *extension,
+                                      hc_topo **out);
 
 HC_END_API
 #endif
