@@ -3,13 +3,16 @@
 #ifndef HALOCLINE_HALOCLINE_H
 #define HALOCLINE_HALOCLINE_H
 
+#include <halocline/backends.h>
 #include <halocline/base.h>
 #include <halocline/collectives.h>
 #include <halocline/comm.h>
 #include <halocline/decomposition.h>
 #include <halocline/gallery.h>
 #include <halocline/grid.h>
+#include <halocline/messages.h>
 #include <halocline/plan.h>
+#include <halocline/split.h>
 #include <halocline/topology.h>
 
 #endif
