@@ -10,6 +10,7 @@
 #include <halocline/decomposition.h>
 #include <halocline/gallery.h>
 #include <halocline/grid.h>
+#include <halocline/halo.h>
 #include <halocline/messages.h>
 #include <halocline/plan.h>
 #include <halocline/split.h>
