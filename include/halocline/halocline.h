@@ -6,14 +6,18 @@
 #include <halocline/backends.h>
 #include <halocline/base.h>
 #include <halocline/collectives.h>
+#include <halocline/batch.h>
 #include <halocline/comm.h>
 #include <halocline/decomposition.h>
 #include <halocline/gallery.h>
 #include <halocline/grid.h>
 #include <halocline/halo.h>
 #include <halocline/messages.h>
+#include <halocline/index.h>
+#include <halocline/particles.h>
 #include <halocline/plan.h>
 #include <halocline/split.h>
+#include <halocline/sparse.h>
 #include <halocline/topology.h>
 
 #endif
