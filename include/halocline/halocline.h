@@ -8,6 +8,7 @@
 #include <halocline/collectives.h>
 #include <halocline/batch.h>
 #include <halocline/comm.h>
+#include <halocline/copy.h>
 #include <halocline/decomposition.h>
 #include <halocline/gallery.h>
 #include <halocline/grid.h>
@@ -16,6 +17,7 @@
 #include <halocline/index.h>
 #include <halocline/particles.h>
 #include <halocline/plan.h>
+#include <halocline/reduce.h>
 #include <halocline/split.h>
 #include <halocline/sparse.h>
 #include <halocline/topology.h>
