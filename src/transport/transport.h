@@ -24,13 +24,30 @@ typedef struct hc_transfer {
   int peer, tag;
   hc_lane lane;
   bool synchronous;    /* a send is done only once its receive has started */
-  uint64_t private[6]; /* the back end's */
+  uint64_t state[4];   /* the back end's */
 } hc_transfer;
 
 typedef struct hc_transport hc_transport;
 
 /* A back end's own collectives, which plan/native.h describes. */
 typedef struct hc_native_ops hc_native_ops;
+
+/* One peer of a neighbourhood collective, with the buffers of its forward direction. */
+typedef struct {
+  int rank;
+  void *out, *in;
+  int64_t out_bytes, in_bytes;
+} hc_neighbour;
+
+typedef struct {
+  /* Collective. Each peer stands once, and lists this rank too. `state` is zeroed memory of the
+   * size that `footprint` gives. */
+  hc_status (*open)(hc_transport *, const hc_neighbour *peers, int count, void *state);
+  /* Backwards, `in` is sent and `out` received. */
+  hc_status (*start)(void *state, bool backwards, hc_transfer *);
+  void (*close)(void *state);
+  size_t (*footprint)(int count);
+} hc_neighbourhood_ops;
 
 typedef struct {
   hc_status (*send)(hc_transport *, hc_transfer *);
@@ -41,10 +58,12 @@ typedef struct {
   hc_status (*probe)(hc_transport *, hc_transfer *, bool *found);
   /* Gives up on a transfer after a failure. Returns false if its buffer may still be read. */
   bool (*cancel)(hc_transport *, hc_transfer *);
-  /* Lets the program's own traffic advance. Fails if a rank has given up. */
-  hc_status (*progress)(hc_transport *);
-  /* Makes a group of these ranks, in this order; they all call this. The parent has room for the
-   * result in `out`, `footprint` bytes. No other group with one of them has this id. */
+  /* Lets the program's own traffic advance. */
+  void (*progress)(hc_transport *);
+  /* Fails if a rank is known to have given up. May be NULL. */
+  hc_status (*health)(hc_transport *);
+  /* Makes a group of these ranks, in this order; they all call this. `out` has room for
+   * `footprint` bytes, and the list outlives it. No other group with one of them has this id. */
   hc_status (*subset)(hc_transport *, const int *ranks, int count, uint64_t id, const hc_info *,
                       hc_transport *out);
   /* Gives back what the transport holds, but not its own memory. */
@@ -52,6 +71,7 @@ typedef struct {
   double (*time)(hc_transport *);
   void (*abort)(hc_transport *, int code);
   const hc_native_ops *native; /* may be NULL */
+  const hc_neighbourhood_ops *neighbourhood; /* may be NULL */
 } hc_transport_ops;
 
 /* The first member of a back end's own struct. */
