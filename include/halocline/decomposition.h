@@ -32,7 +32,7 @@ typedef struct {
   /** Alone: a balanced decomposition with little surface. 0 = as many as the patches need. */
   int nranks;
   /** Pieces of every block along each axis: 1 = never cut, 0 = choose. Ranks run along axis 0
-   * first. */
+   * first. With a placement, or with fewer ranks than pieces, 0 = 1. */
   int cuts[HC_MAX_DIM];
   int npatches; /**< Or exactly these patches, which may leave holes. */
   const hc_patch *patches;
@@ -66,7 +66,7 @@ hc_topo *hc_decomp_topo(const hc_decomp *decomp);
 int hc_decomp_nranks(const hc_decomp *decomp);
 /** The number of patches on all ranks. */
 int hc_decomp_npatches(const hc_decomp *decomp);
-/** Patch i of hc_decomp_npatches(). */
+/** Patch i of hc_decomp_npatches(); for any other i, an empty one with block and rank -1. */
 hc_patch hc_decomp_patch(const hc_decomp *decomp, int i);
 /** How many patches a rank has. Unless it is NULL, *patches gets their indices in rising order, in
  * an array that lives as long as decomp. */

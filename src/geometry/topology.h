@@ -69,3 +69,8 @@ static inline const hc_join *hc_join_at(const hc_topo *topo, int block, int axis
 HC_EXPORT hc_phrase hc_block_text(const hc_topo *topo, int block);
 /* `"wing" (axis 1, low)` */
 HC_EXPORT hc_phrase hc_face_text(const hc_topo *topo, const hc_face *face);
+
+/* As hc_topo_new, for other constructors: no function's name stands before the message. */
+HC_EXPORT hc_status hc_topo_build(const hc_topo_spec *spec, hc_topo **out);
+/* Checks the spec's links, and fills in links, joins and their index. The blocks must be there. */
+hc_status hc_topo_join(hc_topo *topo, const hc_topo_spec *spec);
