@@ -1,0 +1,17 @@
+# Every NAME.c is a program example-NAME, built if the add-ons whose headers it includes are.
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  halocline_addons_of(${source} libraries)
+  if(libraries)
+    add_executable(example-${name} ${source})
+    halocline_compile(example-${name})
+    target_link_libraries(example-${name} PRIVATE ${libraries} m)
+  endif()
+endforeach()
+
+file(GLOB heat_sources CONFIGURE_DEPENDS heat/*.c)
+if(heat_sources AND popt_FOUND AND libpng_FOUND)
+  halocline_program(example-heat halocline-heat ${heat_sources})
+  target_link_libraries(example-heat PRIVATE PkgConfig::popt PkgConfig::libpng)
+endif()

@@ -1,0 +1,18 @@
+# Every example checks itself. One that includes MPI's header runs under mpiexec, one that asks for
+# the back end "auto" both alone and under mpiexec, and any other alone.
+file(GLOB sources ${PROJECT_SOURCE_DIR}/examples/*.c)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  set(program example-${name})
+  if(NOT TARGET ${program})
+    continue()
+  endif()
+  file(STRINGS ${source} needs_mpi REGEX "^#include <halocline/mpi.h>")
+  file(STRINGS ${source} takes_mpi REGEX "\"auto\"")
+  if(NOT needs_mpi)
+    halocline_test(${program} COMMAND ${program} LABELS threads)
+  endif()
+  if(needs_mpi OR takes_mpi)
+    halocline_test(${program}.mpi4 COMMAND $<TARGET_FILE:${program}> MPI 4)
+  endif()
+endforeach()

@@ -1,0 +1,51 @@
+/* What the subcommands share. A file tools/NAME.c defines `const command NAME_command`, and the
+ * build adds it to the list. Subcommands fail as the library does, with a status and a message. */
+#pragma once
+
+#include "base/alloc.h"
+
+#include <halocline/halocline.h>
+#include <jansson.h>
+#include <popt.h>
+
+typedef struct {
+  const char *summary; /* one line for `halocline --help` */
+  /* argv[0] is "halocline NAME". */
+  hc_status (*run)(int argc, const char **argv);
+} command;
+
+/* Reads a subcommand's options; --help is added, and ends the process. `operands` names the rest
+ * for the help, such as "FILE|GALLERY_NAME". There must be exactly one if `operand` is set, and
+ * otherwise none. *operand points into argv. The caller frees the strings that options get. */
+hc_status parse_options(int argc, const char **argv, const struct poptOption *options,
+                        const char *operands, const char **operand);
+
+/* A string for JSON, in which bytes that are not UTF-8 are taken for Latin-1. */
+json_t *json_text(const char *text);
+/* Prints a value to standard output, and releases it. */
+hc_status print_json(json_t *value);
+
+/* A grid that the user has named. */
+typedef struct {
+  /* Set by SOURCE_OPTIONS(). */
+  char *base;
+  int partial, size;
+  /* Set by source_open(). */
+  const char *name;
+  hc_topo *topo;
+  struct hc_cgns *cgns; /* NULL for one of the gallery */
+} grid_source;
+
+/* Entries of an option table: --size, --base and --partial. */
+// clang-format off
+#define SOURCE_OPTIONS(source)                                                                     \
+  {"size", 0, POPT_ARG_INT, &(source)->size, 0, "the size of a grid of the gallery", "N"},         \
+  {"base", 0, POPT_ARG_STRING, &(source)->base, 0, "the base of a CGNS file", "NAME"},             \
+  {"partial", 0, POPT_ARG_NONE, &(source)->partial, 0,                                             \
+   "leave out overset and unstructured parts of a CGNS file"}
+// clang-format on
+
+/* Takes a CGNS file or, if there is no such file, a name of the gallery. The source starts zeroed,
+ * and is closed whether or not this succeeds. */
+hc_status source_open(grid_source *source, const char *name);
+void source_close(grid_source *source);
