@@ -1,6 +1,8 @@
 /* From the verdicts of a survey, which knows only blocks, to the patches that own the points. */
 #include "geometry/survey.h"
 
+enum { FEW_PATCHES = 16 };
+
 typedef enum { GHOSTS, FILLED, FILLED_FROM_RANK, OWNED } wanted;
 
 typedef struct {
@@ -21,10 +23,7 @@ typedef struct {
   hc_transform to_points, to_cells, from_cells;
 } candidate;
 
-static bool count_box(job *j) {
-  if (++j->found > HC_MAX_FEEDS) hc_survey_refuse(&j->survey, HC_MAX_FEEDS, "boxes");
-  return hc_survey_ok(&j->survey);
-}
+static bool count_box(job *j) { return hc_survey_allows(&j->survey, ++j->found); }
 
 static void add_unfilled(job *j, hc_feed_kind kind, const hc_box *box, const hc_face *wall) {
   if (!count_box(j) || j->want != GHOSTS) return;
@@ -77,6 +76,22 @@ static void match_patches(job *j, const candidate *c, const hc_box *cells, bool 
   for (int i = 0; i < count; i++) match_patches(j, c, &parts[i], false);
 }
 
+/* A cell has one candidate, so a sender with few patches need not look at anybody else's. With
+ * hundreds of neighbours, as in many dimensions, that would be most of its work. */
+static bool match_own_patches(job *j, const candidate *c, const hc_box *cells) {
+  if (j->want != FILLED_FROM_RANK || j->survey.nodal) return false;
+  int count;
+  const int *own = hc_patches_of_rank(j->decomp, j->rank, &count);
+  if (count > FEW_PATCHES) return false;
+  for (int i = 0; i < count; i++) {
+    const hc_patch *patch = &j->decomp->patches[own[i]];
+    hc_box common = hc_box_intersect(j->survey.ndim, cells, &patch->box);
+    if (patch->block == c->claim->place.block && !hc_box_is_empty(j->survey.ndim, &common))
+      add_filled(j, c, own[i], &common);
+  }
+  return true;
+}
+
 /* Tries the touching cells in order. Bits of `above` are their high sides, axis 0 the first bit. */
 static void try_claim(job *j, const hc_claim *claim) {
   hc_survey *s = &j->survey;
@@ -92,7 +107,7 @@ static void try_claim(job *j, const hc_claim *claim) {
     j->rest.count = 0;
     for (int64_t i = 0; i < j->open.count; i++) {
       hc_box cells = hc_transform_box(s->ndim, &c.to_cells, &j->open.items[i]);
-      match_patches(j, &c, &cells, true);
+      if (!match_own_patches(j, &c, &cells)) match_patches(j, &c, &cells, true);
     }
     hc_boxes tried = j->open;
     j->open = j->rest;
@@ -110,9 +125,19 @@ static void find_owners(job *j, const hc_place *end) {
     add_unfilled(j, HC_FEED_HOLE, &j->open.items[i], NULL);
 }
 
+/* How many whole periods of the block a box spans. Each is a box at least. */
+static int64_t periods(const hc_survey *s, const hc_box *box) {
+  const hc_block *block = &s->topo->blocks[s->block];
+  hc_box images = {0};
+  for (int a = 0; a < s->ndim; a++)
+    images.hi[a] = block->periodic[a] ? hc_max(hc_box_extent(box, a) / block->cells[a], 1) : 1;
+  return hc_box_volume(s->ndim, &images);
+}
+
 static void survey_box(job *j, const hc_box *box) {
   hc_survey *s = &j->survey;
-  if (!hc_box_is_empty(s->ndim, box)) HC_SURVEY_PUSH(s, &s->aside, *box);
+  if (hc_box_is_empty(s->ndim, box) || !hc_survey_allows(s, periods(s, box))) return;
+  HC_SURVEY_PUSH(s, &s->aside, *box);
   while (s->aside.count && hc_survey_ok(s)) {
     s->box = s->aside.items[--s->aside.count];
     hc_verdict verdict = hc_walk_to_box(s);

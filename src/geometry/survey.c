@@ -8,7 +8,7 @@ void hc_survey_free(hc_survey *s) {
   free(s->claims.items);
 }
 
-void hc_survey_refuse(hc_survey *s, int limit, const char *unit) {
+static void refuse(hc_survey *s, int limit, const char *unit) {
   if (!hc_survey_ok(s)) return;
   s->status = hc_fail(HC_ERR_UNSUPPORTED,
                       "the ghosts of a patch of %s take more than the limit of %d %s; they are too "
@@ -17,8 +17,14 @@ void hc_survey_refuse(hc_survey *s, int limit, const char *unit) {
 }
 
 bool hc_survey_spend(hc_survey *s, int64_t steps) {
+  int limit = HC_MAX_STEPS << hc_max(s->ndim - 4, 0);
   s->steps += steps;
-  if (s->steps > HC_MAX_STEPS) hc_survey_refuse(s, HC_MAX_STEPS, "steps to work out");
+  if (s->steps > limit) refuse(s, limit, "steps to work out");
+  return hc_survey_allows(s, s->aside.count);
+}
+
+bool hc_survey_allows(hc_survey *s, int64_t boxes) {
+  if (boxes > HC_MAX_BOXES) refuse(s, HC_MAX_BOXES, "boxes");
   return hc_survey_ok(s);
 }
 

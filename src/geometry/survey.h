@@ -7,8 +7,9 @@
 #include "geometry/decomposition.h"
 #include "geometry/feeds.h"
 
-/* The most work for one patch. A step is about one move of one box across one face. */
-enum { HC_MAX_STEPS = 1 << 23, HC_MAX_FEEDS = 1 << 18 };
+/* The most work for one patch. A step is about one move of one box across one face; each axis past
+ * the fourth doubles the number allowed. */
+enum { HC_MAX_STEPS = 1 << 22, HC_MAX_BOXES = 1 << 18 };
 
 /* Where a walk or a chain of links has taken the box. */
 typedef struct {
@@ -59,8 +60,8 @@ static inline bool hc_survey_ok(const hc_survey *s) { return s->status == HC_OK;
 void hc_survey_free(hc_survey *s);
 /* Counts work, and says whether the survey may go on. */
 bool hc_survey_spend(hc_survey *s, int64_t steps);
-/* Fails the survey for passing one of the limits. */
-void hc_survey_refuse(hc_survey *s, int limit, const char *unit);
+/* Says whether the survey may go on, if the patch takes at least that many boxes. */
+bool hc_survey_allows(hc_survey *s, int64_t boxes);
 
 /* The box's points, or the cells that a walk follows. Along the axes in `unwalked` they stay at
  * the nearest index of the box's own block. */

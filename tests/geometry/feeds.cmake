@@ -1,0 +1,1 @@
+set_tests_properties(geometry-feeds_large PROPERTIES LABELS unsanitized)
