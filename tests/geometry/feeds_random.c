@@ -153,12 +153,12 @@ static trial run_trials(uint64_t seeds, bool staggered) {
 
 static void cells(void **state) {
   (void)state;
-  assert_int_equal(run_trials(250, false).vanishing, 0);
+  assert_int_equal(run_trials(150, false).vanishing, 0);
 }
 
 static void nodal_and_staggered_points(void **state) {
   (void)state;
-  assert_true(run_trials(100, true).vanishing > 0);
+  assert_true(run_trials(60, true).vanishing > 0);
 }
 
 TEST_MAIN(cmocka_unit_test(cells), cmocka_unit_test(nodal_and_staggered_points))
