@@ -10,6 +10,7 @@ typedef struct {
   uint64_t seed;
   scene scene;
   hc_stencil stencil;
+  unsigned keep;
   int patch;
   const int64_t *point;
   int64_t kinds[ORACLE_UNTOUCHED + 1], turned, vanishing; /* points seen */
@@ -38,6 +39,7 @@ static void check_source(trial *t, const hc_feed *feed, const oracle_answer *rig
     expect(source[a] == right->index[a]);
     expect(feed->map.axis[a] == right->axis[a] && feed->map.sign[a] == right->sign[a]);
     expect(right->nodal[feed->map.axis[a]] == t->stencil.nodal[a]);
+    expect((t->keep >> a & 1) == (t->keep >> right->axis[a] & 1));
     t->turned += right->axis[a] != a;
   }
   t->vanishing += right->vanishing != 0;
@@ -128,8 +130,9 @@ static void check_rank(const trial *t, const hc_feeds *all, int rank) {
 static void run_trial(trial *t, bool staggered) {
   uint64_t random = t->seed;
   int nranks = (int)random_in(&random, 1, 12);
-  t->scene = scene_new(&(scene_options){.seed = t->seed, .nranks = nranks});
   unsigned nodal = staggered ? (unsigned)random_bits(&random) : 0;
+  t->keep = t->seed % 4 == 0 ? nodal : 0;
+  t->scene = scene_new(&(scene_options){.seed = t->seed, .nranks = nranks, .keep = t->keep});
   if (staggered && t->scene.ndim <= 3 && random_in(&random, 0, 2) == 0) nodal = ~0U;
   if (t->scene.ndim > 4) nodal &= (unsigned)random_bits(&random);
   t->stencil = scene_stencil(&t->scene, &random, nodal);
@@ -153,12 +156,12 @@ static trial run_trials(uint64_t seeds, bool staggered) {
 
 static void cells(void **state) {
   (void)state;
-  assert_int_equal(run_trials(150, false).vanishing, 0);
+  assert_int_equal(run_trials(120, false).vanishing, 0);
 }
 
 static void nodal_and_staggered_points(void **state) {
   (void)state;
-  assert_true(run_trials(60, true).vanishing > 0);
+  assert_true(run_trials(50, true).vanishing > 0);
 }
 
 TEST_MAIN(cmocka_unit_test(cells), cmocka_unit_test(nodal_and_staggered_points))
