@@ -1,5 +1,6 @@
 /* Which points feed which ghosts: the ghost rule, worked on boxes. The cost goes by neighbours,
- * never by cells or ranks. */
+ * never by cells or ranks. A patch past the limits in survey.h gives HC_ERR_UNSUPPORTED, perhaps on
+ * some ranks only. After any failure the list may have grown, and is still the caller's to free. */
 #pragma once
 
 #include "base/alloc.h"

@@ -16,7 +16,7 @@ typedef struct {
   int64_t kinds[ORACLE_UNTOUCHED + 1], turned, vanishing; /* points seen */
 } trial;
 
-static void report(const trial *t, const char *claim) {
+__attribute__((noreturn)) static void report(const trial *t, const char *claim) {
   scene_print(&t->scene);
   for (int a = 0; a < t->scene.ndim; a++)
     (void)fprintf(stderr, "axis %d: widths %d and %d, nodal %d\n", a, t->stencil.lo[a],

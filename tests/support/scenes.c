@@ -93,7 +93,7 @@ static void link_along(draft *d, const site *sites, const hc_box *lattice, int a
     hc_box next = hc_box_of_point(d->ndim, sites[i].at);
     if (wraps && lattice->hi[a] == 1 && !one_in(&d->random, 4))
       d->blocks[i].periodic[mine->axis[a]] = true;
-    next.lo[a] = wraps ? next.hi[a] % lattice->hi[a] : next.hi[a];
+    next.lo[a] = wraps && next.hi[a] == lattice->hi[a] ? 0 : next.hi[a];
     next.hi[a] = next.lo[a] + 1;
     for (int j = 0; j < d->nblocks; j++) {
       if (!hc_box_contains_point(d->ndim, &next, sites[j].at) || one_in(&d->random, 10)) continue;
