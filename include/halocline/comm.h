@@ -15,6 +15,8 @@ typedef struct hc_comm hc_comm;
 
 /** A communicator of one rank. */
 HC_NODISCARD hc_status hc_comm_serial(hc_comm **out);
+/** hc_comm_serial() with hints. */
+HC_NODISCARD hc_status hc_comm_serial_with(const hc_info *info, hc_comm **out);
 /** Runs body on nranks threads of this process, one rank each, and returns when all have. The body
  * borrows its communicator. When one fails, the waits of the others fail too, and its status and
  * message are returned. */

@@ -10,8 +10,6 @@ typedef enum {
   HC_PART_COLLECTIVES,
   HC_PART_MESSAGES,
   HC_PART_LAYOUT, /* Cartesian or graph structure */
-  HC_PART_SPARSE,
-  HC_PART_BATCH,
   HC_PART_COUNT
 } hc_part;
 
@@ -19,6 +17,9 @@ struct hc_comm {
   hc_context context;
   int *origin;       /* each rank's rank in the family's first communicator */
   uint64_t nsubsets; /* calls of hc_comm_subset so far */
+  struct {
+    uint64_t issued, served;
+  } rounds, batches; /* tickets of sparse exchanges and of batches */
   /* The first ranks of all nodes. Only they have it, and only if there are several nodes and the
    * back end has collectives of its own. It is the context's transport if every node is one rank.
    */

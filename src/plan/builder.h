@@ -44,7 +44,10 @@ typedef struct hc_builder {
   hc_hints hints;
   hc_status status;
   hc_plan *plan;
-  HC_LIST(struct hc_entry) entries; /* the open round */
+  const char *call;
+  hc_plan_hooks hooks;
+  hc_combiner combiner;
+  HC_LIST(struct hc_entry) entries;
   bool in_place;
 } hc_builder;
 
@@ -109,9 +112,20 @@ HC_EXPORT hc_status hc_build_queued(hc_builder *b, const hc_signature *signature
 
 /* ---- Connected plans ---- */
 
+/* Declares a type that a reversible plan carries on some rank, so that all ranks refuse an operator
+ * that it lacks. The types of this rank's regions count anyway. */
+HC_EXPORT void hc_build_type(hc_builder *b, hc_type type);
+
 /* Ends the builder. Collective, even after a failure: it fails on all ranks or none, and checks
  * that they agree on the route hints. Check first that they agree on what decides their peers. */
 HC_EXPORT hc_status hc_build_connected(hc_builder *b, bool reversible, hc_plan **out);
+
+/* A plan whose every run is a call of `run`, such as a persistent message. `release` runs with the
+ * plan, or at once on failure. */
+HC_EXPORT hc_status hc_plan_wrap(hc_context *context, const char *call, void *owner,
+                                 hc_status (*run)(void *owner, const hc_opts *),
+                                 void (*release)(void *owner), const hc_traffic *traffic,
+                                 hc_plan **out);
 
 /* ---- Using a plan ---- */
 

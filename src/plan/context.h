@@ -9,29 +9,41 @@
 
 /* What a communicator shares with its relatives. */
 typedef struct {
-  hc_refs refs;
-  hc_request *first, **last; /* in flight, oldest first */
-  hc_segment *segments;      /* the shared memory that this rank has mapped */
+  hc_request *first, **end;    /* not yet consumed, oldest first */
+  hc_segment *segments;        /* the arrays in shared memory that this rank has mapped */
+  struct hc_context *contexts; /* the relatives, which own this together */
 } hc_family;
+
+/* Each rank's room for the user's messages to the others of its node. */
+enum { HC_MAIL_BYTES = 288 << 10 };
 
 /* The ranks that share memory with this one. They are numbered in ascending order of rank. */
 typedef struct {
   int size, me;
   const int *ranks;
-  hc_segment *segment;      /* NULL if the node's collectives go by messages */
-  hc_channel *channels;     /* for collectives, to each of the node's ranks */
-  struct hc_board **boards; /* on which each says what call it is in */
-  void *scratch;            /* for set-up within the node, which must not allocate */
+  void *scratch; /* for set-up within the node, which must not allocate */
+  /* These are NULL on all of them if their collectives go by messages. */
+  hc_segment *segment;
+  hc_channel *channels;    /* for collectives, to each */
+  struct hc_board *boards; /* on which each says what call it is in */
+  char *mail;              /* HC_MAIL_BYTES for each, zeroed */
 } hc_node;
 
 /* The first member of hc_comm. */
 typedef struct hc_context {
   hc_refs refs;
-  void (*destroy)(struct hc_context *); /* runs at the last release, after the context has closed */
+  hc_status failure;                    /* once set, every call but release fails with it */
+  void (*destroy)(struct hc_context *); /* runs at the last release */
   hc_transport *transport;
   int rank, size;
-  hc_hints hints;
   hc_family *family;
+  struct hc_context *parent; /* the nearest ancestor that is still there, or NULL */
+  struct hc_context *next;   /* in the family */
+
+  hc_plan *queue, **queue_end; /* collectives in flight: only the first is running */
+  uint64_t ncalls;             /* collectives so far that had a roll call */
+  uint64_t nconnected;         /* plans so far, from which each takes its tag */
+  uint64_t id;                 /* equal on all ranks, and different from every relative's */
 
   /* Nodes, by ranks_per_node or the real ones, in the order of their first ranks. Node n has the
    * ranks by_node[node_start[n]] to by_node[node_start[n + 1] - 1], ascending. shared_memory plays
@@ -39,14 +51,15 @@ typedef struct hc_context {
   int nnodes, *node_of, *node_start, *by_node;
   hc_node node;
 
-  uint64_t id;                 /* equal on all ranks, and different from every relative's */
-  uint64_t nconnected;         /* plans so far, from which each takes its tag */
-  uint64_t ncalls;             /* collectives so far that had a roll call */
-  hc_plan *queue, **queue_end; /* collectives in flight: only the first is running */
-
-  hc_status failure; /* once set, every call but release fails with it */
+  hc_hints hints;
   char failure_message[HC_MESSAGE_BYTES];
 } hc_context;
+
+/* Makes a zeroed context fit to send messages, as a member of the family, which may be zeroed. */
+void hc_context_init(hc_context *context, hc_transport *transport, hc_family *family,
+                     hc_context *parent, const hc_hints *hints);
+/* Takes it out of its family, and returns whether that is now empty. */
+bool hc_context_leave(hc_context *context);
 
 static inline hc_context *hc_context_retain(hc_context *context) {
   hc_ref(&context->refs);
@@ -54,9 +67,12 @@ static inline hc_context *hc_context_retain(hc_context *context) {
 }
 HC_EXPORT void hc_context_release(hc_context *context);
 
-/* Fails the context for good, with this thread's message, and all that is in flight on it. For
- * failures after which the ranks are out of step. Returns status. */
+/* Fails the context and its descendants for good, with this thread's message, and all that is in
+ * flight on them. For failures after which the ranks are out of step. Returns status. */
 HC_EXPORT hc_status hc_context_fail(hc_context *context, hc_status status);
+
+/* Seconds on the back end's clock. */
+HC_EXPORT double hc_context_time(const hc_context *context);
 
 /* The number of a rank within this node, or -1 if it is on another. */
 int hc_node_index(const hc_context *context, int rank);

@@ -21,6 +21,7 @@ struct hc_request {
   hc_context *context; /* the operation keeps it alive */
   const char *call;    /* the public function, which a failure's message starts with; or NULL */
   double timeout, watchdog;
+  double idle_since; /* when a wait or test first found nothing to do; 0 before */
   bool complete;
   hc_status status;
   char *message; /* of a failure */

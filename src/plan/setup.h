@@ -26,13 +26,26 @@ static inline hc_status hc_agree(hc_context *context, const char *call, hc_statu
   return agreed != HC_OK ? agreed : status;
 }
 
-/* Collective. Merges the ranks' data, `later` coming from higher ranks, and gives all the result.
- * scratch is as large as data. */
+/* Merges into data what has come from higher ranks. */
+typedef void hc_merge_fn(void *data, const void *later, int64_t bytes);
+/* Adds uint64_t words. */
+HC_EXPORT hc_merge_fn hc_merge_sum;
+
+/* Collective. Merges the ranks' data and gives all the result. scratch is as large as data. */
 HC_EXPORT hc_status hc_setup_merge(hc_context *context, void *data, void *scratch, int64_t bytes,
-                                   void (*merge)(void *data, const void *later, int64_t bytes));
+                                   hc_merge_fn *merge);
 
 /* Collective. Zeroed memory for each rank's own arrays, aligned to cache lines; sizes may differ,
  * or be 0. The node's other ranks can map it if shared memory is on and there is room. Fails on all
  * ranks or none. Release the segment with hc_segment_release. */
 HC_EXPORT hc_status hc_setup_arrays(hc_context *context, const char *call, int64_t bytes,
                                     hc_segment **segment, void **data);
+
+/* Bytes of hc_node::scratch for each rank of the node. */
+enum { HC_NODE_SCRATCH = 64 };
+
+/* Collective over the node: a zeroed segment with a part for each of its ranks, whose offsets hold
+ * until the next call. The segment is NULL on all of them if there is no room. A failure may be
+ * this rank's alone, so agree afterwards. */
+hc_status hc_setup_segment(hc_context *context, int64_t bytes, hc_segment **segment,
+                           const int64_t **offsets);

@@ -53,15 +53,21 @@ static inline char *hc_frame_payload(hc_frame *frame, int64_t bytes) {
   return (char *)frame + (bytes <= HC_FRAME_INLINE ? sizeof *frame : HC_CACHE_LINE);
 }
 
+/* Whether fewer than `limit` frames are unread. It looks at the reader's line only if it has to. */
+static inline bool hc_channel_below(hc_channel *channel, uint32_t limit) {
+  const hc_ring *out = &channel->out;
+  if (out->count - channel->acknowledged < limit) return true;
+  channel->acknowledged =
+      atomic_load_explicit((_Atomic uint32_t *)out->memory, memory_order_acquire);
+  return out->count - channel->acknowledged < limit;
+}
+
+static inline bool hc_channel_drained(hc_channel *channel) { return hc_channel_below(channel, 1); }
+
 /* The frame to write next, or NULL if the ring is full. */
 static inline hc_frame *hc_channel_claim(hc_channel *channel) {
-  hc_ring *out = &channel->out;
-  if (out->count - channel->acknowledged >= channel->depth) {
-    channel->acknowledged =
-        atomic_load_explicit((_Atomic uint32_t *)out->memory, memory_order_acquire);
-    if (out->count - channel->acknowledged >= channel->depth) return NULL;
-  }
-  return hc_ring_next(out, channel->depth);
+  return hc_channel_below(channel, channel->depth) ? hc_ring_next(&channel->out, channel->depth)
+                                                   : NULL;
 }
 
 static inline void hc_channel_publish(hc_channel *channel, hc_frame *frame, uint64_t signature) {

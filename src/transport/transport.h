@@ -12,6 +12,8 @@ enum { HC_ANY = -1 /* source or tag of a receive */, HC_TAG_LIMIT = 32768 };
 enum {
   HC_TAG_SETUP,
   HC_TAG_COLLECTIVE,
+  HC_TAG_SUBSET, /* the back end's, while it makes a subset */
+  HC_TAG_UNUSED,
   HC_TAG_EXCHANGE = 16, /* from here, sparse exchanges and batches */
   HC_TAG_PLANS = 1024,  /* from here, connected plans in turn */
 };
@@ -23,8 +25,8 @@ typedef struct hc_transfer {
   int64_t bytes;
   int peer, tag;
   hc_lane lane;
-  bool synchronous;    /* a send is done only once its receive has started */
-  uint64_t state[4];   /* the back end's */
+  bool synchronous;  /* a send is done only once its receive has started */
+  uint64_t state[4]; /* the back end's */
 } hc_transfer;
 
 typedef struct hc_transport hc_transport;
@@ -58,19 +60,19 @@ typedef struct {
   hc_status (*probe)(hc_transport *, hc_transfer *, bool *found);
   /* Gives up on a transfer after a failure. Returns false if its buffer may still be read. */
   bool (*cancel)(hc_transport *, hc_transfer *);
-  /* Lets the program's own traffic advance. */
+  /* Lets the program's own traffic advance. May be NULL. */
   void (*progress)(hc_transport *);
   /* Fails if a rank is known to have given up. May be NULL. */
   hc_status (*health)(hc_transport *);
-  /* Makes a group of these ranks, in this order; they all call this. `out` has room for
-   * `footprint` bytes, and the list outlives it. No other group with one of them has this id. */
+  /* Makes a group of these ranks, in this order; they all call this, and it allocates nothing.
+   * `out` is as large as the footprints say. No other group with one of the ranks has this id. */
   hc_status (*subset)(hc_transport *, const int *ranks, int count, uint64_t id, const hc_info *,
                       hc_transport *out);
   /* Gives back what the transport holds, but not its own memory. */
   void (*close)(hc_transport *);
-  double (*time)(hc_transport *);
-  void (*abort)(hc_transport *, int code);
-  const hc_native_ops *native; /* may be NULL */
+  double (*time)(hc_transport *);            /* NULL: the monotonic clock */
+  void (*abort)(hc_transport *, int code);   /* NULL: ending this process is enough */
+  const hc_native_ops *native;               /* may be NULL */
   const hc_neighbourhood_ops *neighbourhood; /* may be NULL */
 } hc_transport_ops;
 
@@ -79,7 +81,8 @@ struct hc_transport {
   const hc_transport_ops *ops;
   const char *name;
   int rank, size;
-  bool one_address_space; /* ranks are threads */
-  uint64_t host;          /* equal on the ranks that can share memory, and only on those */
-  size_t footprint;       /* of the back end's struct */
+  bool one_address_space;    /* ranks are threads */
+  uint64_t host;             /* equal on the ranks that can share memory, and only on those */
+  size_t footprint;          /* of the back end's struct */
+  size_t footprint_per_rank; /* what a subset needs besides, after that struct */
 };

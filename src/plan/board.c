@@ -1,0 +1,91 @@
+#include "plan/board.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+hc_call hc_call_of(const char *name, const hc_signature *signature) {
+  if (!signature) return (hc_call){0};
+  hc_signature s = *signature;
+  hc_call call = {.count = s.count, .type = s.type, .op = s.op, .root = s.root};
+  snprintf(call.name, sizeof call.name, "%s", name);
+  call.digest =
+      hc_mix(hc_mix(hc_mix(hc_mix(hc_mix_text(s.digest, name), s.count), s.type), s.op), s.root);
+  return call;
+}
+
+static hc_status name_difference(int rank_a, const hc_call *a, int rank_b, const hc_call *b) {
+#define DIFFER(what, format, value_a, value_b)                                                     \
+  hc_fail(HC_ERR_MISMATCH,                                                                         \
+          "the ranks disagree on the " what ": rank %d has %" format " and rank %d has %" format,  \
+          rank_a, value_a, rank_b, value_b)
+  if (strcmp(a->name, b->name) != 0)
+    return hc_fail(HC_ERR_MISMATCH, "rank %d is in %s, but rank %d is in %s", rank_a, a->name,
+                   rank_b, b->name);
+  if (a->count != b->count) return DIFFER("count", PRId64, a->count, b->count);
+  if (strcmp(hc_type_name(a->type), hc_type_name(b->type)) != 0)
+    return DIFFER("type", "s", hc_type_name(a->type), hc_type_name(b->type));
+  if (a->type != b->type)
+    return DIFFER("type's size", PRId64, hc_type_size(a->type), hc_type_size(b->type));
+  if (a->op != b->op) return DIFFER("operator", "s", hc_op_name(a->op), hc_op_name(b->op));
+  if (a->root != b->root) return DIFFER("root", "d", a->root, b->root);
+  return hc_fail(HC_ERR_MISMATCH, "rank %d and rank %d disagree on the counts or hints", rank_a,
+                 rank_b);
+#undef DIFFER
+}
+
+hc_status hc_board_audit(const hc_context *context) {
+  const hc_node *node = &context->node;
+  const hc_call *mine = hc_board_read(context, node->me);
+  for (int i = 0; mine && i < node->size; i++) {
+    const hc_call *theirs = hc_board_read(context, i);
+    if (theirs && theirs->digest != mine->digest)
+      return i < node->me ? name_difference(node->ranks[i], theirs, context->rank, mine)
+                          : name_difference(context->rank, mine, node->ranks[i], theirs);
+  }
+  for (const hc_board *board = node->boards; board < node->boards + node->size; board++)
+    if (board->failure == HC_ERR_MISMATCH && board->failed_in <= context->ncalls)
+      return hc_fail(HC_ERR_MISMATCH, "%s", board->failure_message);
+  return HC_OK;
+}
+
+void hc_board_post_failure(const hc_context *context) {
+  if (!context->node.boards) return;
+  hc_board *board = &context->node.boards[context->node.me];
+  board->failed_in = context->ncalls;
+  memcpy(board->failure_message, context->failure_message, sizeof board->failure_message);
+  board->failure = context->failure;
+}
+
+hc_status hc_board_health(const hc_context *context) {
+  const hc_node *node = &context->node;
+  for (int i = 0; node->boards && i < node->size; i++) {
+    hc_status failure = node->boards[i].failure;
+    if (failure != HC_OK)
+      return hc_fail(failure, "rank %d has given up: %s", node->ranks[i],
+                     node->boards[i].failure_message);
+  }
+  return HC_OK;
+}
+
+/* A reader may see a mix of two texts, which does no harm; the last byte always stays 0. */
+void hc_board_post_activity(const hc_family *family, const char *activity) {
+  for (const hc_context *c = family->contexts; c; c = c->next) {
+    if (!c->node.boards) continue;
+    hc_board *board = &c->node.boards[c->node.me];
+    size_t length = strnlen(activity, sizeof board->activity - 1);
+    board->activity[length] = '\0';
+    while (length--) board->activity[length] = activity[length];
+  }
+}
+
+void hc_board_describe(const hc_context *context, int rank, char *text, size_t capacity) {
+  int index = hc_node_index(context, rank);
+  if (index < 0 || !context->node.boards || rank == context->rank) return;
+  const hc_board *board = &context->node.boards[index];
+  char activity[sizeof board->activity];
+  for (size_t i = 0; i < sizeof activity; i++) activity[i] = board->activity[i];
+  if (board->failure != HC_OK) hc_append(text, capacity, ", which has given up");
+  else
+    hc_append(text, capacity, ", which is %s", *activity ? activity : "not waiting in Halocline");
+}

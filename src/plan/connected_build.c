@@ -1,0 +1,163 @@
+#include "plan/connected.h"
+#include "plan/setup.h"
+
+#include <string.h>
+
+/* Shorter rows waste most of the cache lines that they would pull from another core. */
+enum { SHORTEST_LONG_ROW = 80, SMALLEST_LONG_COPY = 512 };
+
+static bool is_long(const hc_copy *copy) {
+  return copy->row >= SHORTEST_LONG_ROW && hc_copy_bytes(copy) >= SMALLEST_LONG_COPY &&
+         !copy->codec && !copy->to.index && !copy->from.index;
+}
+
+static hc_copy copy_of(const hc_entry *e, int64_t at) {
+  hc_region packed = hc_region_packed(hc_entry_region(e), at);
+  return e->what == HC_SEND ? hc_copy_between(&packed, &e->from, false)
+                            : hc_copy_between(&e->to, &packed, e->negate);
+}
+
+/* Where a region goes in a message that has so many bytes already: aligned for its type. */
+static int64_t aligned_for(const hc_region *region, int64_t bytes) {
+  int64_t size = hc_type_size(region->type);
+  return hc_round_up(bytes, hc_min(size & -size, _Alignof(max_align_t)));
+}
+
+/* Appends the long copies of a message, or the others, and returns how many of its copies are long.
+ */
+static int64_t add_copies(hc_cargo *cargo, const hc_entry *first, const hc_entry *end,
+                          bool long_ones) {
+  int64_t nlong = 0;
+  cargo->bytes = cargo->payload = 0;
+  for (const hc_entry *e = first; e < end; e++) {
+    const hc_region *region = hc_entry_region(e);
+    int64_t at = aligned_for(region, cargo->bytes), bytes = hc_region_bytes(region);
+    if (!bytes) continue;
+    cargo->bytes = at + bytes, cargo->payload += bytes;
+    hc_copy copy = copy_of(e, at);
+    nlong += is_long(&copy);
+    if (is_long(&copy) != long_ones) continue;
+    cargo->copies[cargo->count++] = copy;
+    if (long_ones) cargo->longs[cargo->nlong++] = (hc_long){at, *region};
+  }
+  return nlong;
+}
+
+/* The order of the copies is that of a reverse run, so it must not depend on the route. */
+static void load_cargo(hc_builder *b, hc_cargo *cargo, const hc_entry *first, const hc_entry *end) {
+  cargo->exists = true;
+  if (!(cargo->copies = hc_build_keep(b, end - first, sizeof(hc_copy)))) return;
+  int64_t nlong = add_copies(cargo, first, end, false);
+  cargo->count = hc_copies_pair(cargo->copies, cargo->count);
+  if (nlong && (cargo->longs = hc_build_keep(b, nlong, sizeof(hc_long))))
+    add_copies(cargo, first, end, true);
+}
+
+/* Returns the first of the local entries. */
+static hc_entry *add_peers(hc_builder *b, hc_connected *c) {
+  hc_entry *e = b->entries.items, *end = e + b->entries.count;
+  int64_t npeers = 0;
+  for (const hc_entry *each = e; each < end && each->what <= HC_RECEIVE; each++)
+    npeers += each == e || each->peer != each[-1].peer;
+  c->peers = c->peers_end = hc_build_keep(b, npeers, sizeof(hc_peer));
+  for (hc_entry *next; c->peers && e < end && e->what <= HC_RECEIVE; e = next) {
+    if (c->peers_end == c->peers || c->peers_end[-1].rank != e->peer)
+      c->peers_end++->rank = e->peer;
+    next = hc_message_end(e, end);
+    load_cargo(b, e->what == HC_SEND ? &c->peers_end[-1].out : &c->peers_end[-1].in, e, next);
+  }
+  return e;
+}
+
+static void add_locals(hc_builder *b, hc_connected *c, const hc_entry *first, const hc_entry *end) {
+  c->locals = hc_build_keep(b, end - first, sizeof(hc_copy));
+  if (!c->locals) return;
+  for (const hc_entry *e = first; e < end; e++)
+    if (e->what == HC_COPY) c->locals[c->nlocals++] = hc_copy_between(&e->to, &e->from, e->negate);
+  c->nlocals = hc_copies_pair(c->locals, c->nlocals);
+  c->zeros = c->locals + c->nlocals;
+  for (const hc_entry *e = first; e < end; e++)
+    if (e->what == HC_ZERO) c->zeros[c->nzeros++] = hc_copy_between(&e->to, &e->to, false);
+}
+
+/* A codec is cleared by unpacking zeros. */
+static void provide_zeros(hc_builder *b, hc_connected *c) {
+  int64_t most = 0;
+  for (const hc_entry *e = b->entries.items; e < b->entries.items + b->entries.count; e++)
+    if (e->to.codec) most = hc_max(most, hc_region_bytes(&e->to));
+  const void *zeros = most ? hc_build_keep(b, most, 1) : NULL;
+  for (hc_peer *peer = c->peers; zeros && peer < c->peers_end; peer++)
+    for (int64_t i = 0; i < peer->in.count; i++) peer->in.copies[i].zeros = zeros;
+  for (int64_t i = 0; zeros && i < c->nzeros; i++) c->zeros[i].zeros = zeros;
+}
+
+static hc_connected *lay_out(hc_builder *b, bool reversible) {
+  hc_connected *c = hc_build_keep(b, 1, sizeof *c);
+  if (!c) return NULL;
+  b->plan->kind = &hc_connected_kind, b->plan->body = c, b->plan->reversible = reversible;
+  if (!b->entries.count) return c;
+  hc_entries_sort(b->entries.items, b->entries.count);
+  add_locals(b, c, add_peers(b, c), b->entries.items + b->entries.count);
+  provide_zeros(b, c);
+  for (int64_t i = 0; reversible && i < b->entries.count; i++)
+    hc_build_type(b, hc_entry_region(&b->entries.items[i])->type);
+  return c;
+}
+
+/* Every message is counted in by its sender and out by its receiver, so the total is 0 if they all
+ * agree on who sends how much to whom. */
+static hc_status check_messages_match(hc_context *context, const hc_connected *c) {
+  uint64_t total = 0, scratch;
+  for (const hc_peer *p = c->peers; p < c->peers_end; p++) {
+    if (p->out.exists) total += hc_mix(hc_mix(hc_mix(0, context->rank), p->rank), p->out.bytes);
+    if (p->in.exists) total -= hc_mix(hc_mix(hc_mix(0, p->rank), context->rank), p->in.bytes);
+  }
+  HC_TRY(hc_setup_merge(context, &total, &scratch, sizeof total, hc_merge_sum));
+  return total ? hc_fail(HC_ERR_MISMATCH, "the ranks disagree on what they send to each other")
+               : HC_OK;
+}
+
+static void give_buffer(hc_builder *b, hc_cargo *cargo, bool needed) {
+  if (!cargo->exists || (!needed && cargo->count == 1 && hc_copy_is_span(cargo->copies))) return;
+  cargo->buffer = hc_build_buffer(b, cargo->bytes);
+  if (cargo->buffer && cargo->payload < cargo->bytes) memset(cargo->buffer, 0, cargo->bytes);
+}
+
+/* Collective. */
+static hc_status open_neighbourhood(hc_builder *b, hc_connected *c) {
+  hc_transport *transport = b->context->transport;
+  const hc_neighbourhood_ops *ops = transport->ops->neighbourhood;
+  hc_neighbour *list = hc_build_keep(b, c->peers_end - c->peers, sizeof *list);
+  int count = 0;
+  for (hc_peer *p = c->peers; list && p < c->peers_end; p++)
+    if ((p->collective = !p->shared && p->rank != transport->rank))
+      list[count++] =
+          (hc_neighbour){p->rank, p->out.buffer, p->in.buffer, p->out.bytes, p->in.bytes};
+  void *state = hc_build_keep(b, 1, ops->footprint(count));
+  HC_TRY(hc_agree(b->context, b->call, b->status));
+  return ops->open(transport, list, count, c->neighbourhood = state);
+}
+
+static hc_status connect(hc_builder *b, bool reversible) {
+  hc_context *context = b->context;
+  hc_connected *c = lay_out(b, reversible);
+  HC_TRY(hc_agree_on(context, b->call, b->status, &b->hints, NULL, 0));
+  if (!c) return b->status;
+  HC_TRY(check_messages_match(context, c));
+  c->tag = HC_TAG_PLANS + (int)(context->nconnected++ % (HC_TAG_LIMIT - HC_TAG_PLANS));
+  const int64_t *parts = hc_mailboxes_open(b, c, reversible);
+  bool collective = b->hints.value[HC_HINT_ENGINE] == HC_ENGINE_NEIGHBOURHOOD &&
+                    context->transport->ops->neighbourhood;
+  for (hc_peer *p = c->peers; p < c->peers_end; p++)
+    if (!p->shared)
+      give_buffer(b, &p->out, reversible || collective),
+          give_buffer(b, &p->in, reversible || collective);
+  if (collective) hc_build_note(b, open_neighbourhood(b, c));
+  HC_TRY(hc_agree(context, b->call, b->status));
+  hc_mailboxes_match(b, c, parts);
+  return HC_OK;
+}
+
+hc_status hc_build_connected(hc_builder *b, bool reversible, hc_plan **out) {
+  return hc_build_end(b, connect(b, reversible), out);
+}

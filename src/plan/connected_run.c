@@ -1,0 +1,211 @@
+#include "plan/connected.h"
+
+static const hc_cargo *outgoing(const hc_connected *c, const hc_peer *p) {
+  return c->backwards ? &p->in : &p->out;
+}
+static const hc_cargo *incoming(const hc_connected *c, const hc_peer *p) {
+  return c->backwards ? &p->out : &p->in;
+}
+static bool clears(const hc_connected *c) { return c->fold.op == HC_SUM; }
+
+/* The operator was checked for every type when the run started. */
+static const hc_combiner *fold_for(hc_connected *c, hc_type type) {
+  hc_user_op user = c->fold.user;
+  if (c->fold.type != type) hc_combiner_init(&c->fold, type, c->fold.op, &user);
+  return &c->fold;
+}
+
+static void pack(const hc_plan *plan, const hc_copy *copies, int64_t count, char *message) {
+  hc_connected *c = plan->body;
+  void *const *slots = plan->slots.items;
+  for (const hc_copy *copy = copies; copy < copies + count; copy++)
+    if (!c->backwards) hc_copy_run(copy, message, slots[copy->from.slot]);
+    else hc_copy_fold(copy, slots[copy->to.slot], message, NULL, clears(c));
+}
+
+static void unpack(const hc_plan *plan, const hc_copy *copies, int64_t count, char *message) {
+  hc_connected *c = plan->body;
+  void *const *slots = plan->slots.items;
+  for (const hc_copy *copy = copies; copy < copies + count; copy++)
+    if (!c->backwards) hc_copy_run(copy, slots[copy->to.slot], message);
+    else hc_copy_fold(copy, message, slots[copy->from.slot], fold_for(c, copy->type), false);
+}
+
+static void copy_locally(const hc_plan *plan) {
+  hc_connected *c = plan->body;
+  void *const *slots = plan->slots.items;
+  for (const hc_copy *copy = c->locals; copy < c->locals + c->nlocals; copy++)
+    if (!c->backwards) hc_copy_run(copy, slots[copy->to.slot], slots[copy->from.slot]);
+    else
+      hc_copy_fold(copy, slots[copy->to.slot], slots[copy->from.slot], fold_for(c, copy->type),
+                   clears(c));
+}
+
+static void zero(const hc_plan *plan) {
+  const hc_connected *c = plan->body;
+  for (int64_t i = 0; i < c->nzeros; i++)
+    hc_copy_zero(&c->zeros[i], plan->slots.items[c->zeros[i].to.slot]);
+}
+
+/* Fails only while the peer is two runs behind. */
+static bool send_frame(const hc_plan *plan, hc_peer *p) {
+  const hc_connected *c = plan->body;
+  const hc_cargo *cargo = outgoing(c, p);
+  hc_frame *frame = hc_channel_claim(&p->channel);
+  if (!frame) return false;
+  bool offers = cargo->matched_bytes && !c->backwards;
+  pack(plan, cargo->copies, cargo->count - (offers ? cargo->nlong : 0),
+       hc_frame_payload(frame, cargo->bytes));
+  p->sending = offers && hc_offers_make(plan, p, frame) ? HC_SENDING : HC_SENT;
+  hc_channel_publish(&p->channel, frame, c->stamp);
+  return true;
+}
+
+static bool receive_frame(const hc_plan *plan, hc_peer *p) {
+  const hc_connected *c = plan->body;
+  const hc_cargo *cargo = incoming(c, p);
+  hc_frame *frame = hc_channel_peek(&p->channel);
+  if (!frame) return false;
+  if (frame->signature != c->stamp) {
+    hc_context_fail(
+        plan->context,
+        hc_fail(
+            HC_ERR_MISMATCH,
+            "rank %d and rank %d do not run %s in the same direction, or with the same operator",
+            plan->context->rank, p->rank, plan->label ? plan->label : "the plan"));
+    return false;
+  }
+  bool offers = cargo->matched_bytes && !c->backwards;
+  if (offers && !hc_offers_take(plan, p, frame)) return false;
+  unpack(plan, cargo->copies, cargo->count - (offers ? cargo->nlong : 0),
+         hc_frame_payload(frame, cargo->bytes));
+  hc_channel_consume(&p->channel, frame);
+  return true;
+}
+
+/* A message with no buffer is one span of an array. */
+static bool post(const hc_plan *plan, hc_peer *p, bool send) {
+  const hc_connected *c = plan->body;
+  const hc_cargo *cargo = send ? outgoing(c, p) : incoming(c, p);
+  char *data = cargo->buffer;
+  if (!data) {
+    const hc_copy_end *end = send ? &cargo->copies->from : &cargo->copies->to;
+    data = (char *)plan->slots.items[end->slot] + end->offset;
+  } else if (send) {
+    pack(plan, cargo->copies, cargo->count, data);
+  }
+  return p->collective || hc_post(send ? &p->send : &p->receive, plan->context, send, p->rank,
+                                  c->tag, data, cargo->bytes);
+}
+
+static bool arrived(const hc_plan *plan, const hc_peer *p, hc_posting *own) {
+  return hc_posting_done(p->collective ? &((hc_connected *)plan->body)->collective : own,
+                         plan->context);
+}
+
+static bool advance_receive(const hc_plan *plan, hc_peer *p) {
+  if (p->shared) return p->received = receive_frame(plan, p);
+  if (!arrived(plan, p, &p->receive)) return false;
+  const hc_cargo *cargo = incoming(plan->body, p);
+  if (cargo->buffer) unpack(plan, cargo->copies, cargo->count, cargo->buffer);
+  return p->received = true;
+}
+
+static bool advance_send(const hc_plan *plan, hc_peer *p) {
+  if (p->sending == HC_UNSENT) return send_frame(plan, p);
+  if (!(p->shared ? hc_offers_settled(plan, p) : arrived(plan, p, &p->send))) return false;
+  p->sending = HC_SENT;
+  return true;
+}
+
+/* Receives are posted first; other nodes are served before this one; and the local copies fill the
+ * time that the messages take. */
+static void begin(hc_plan *plan, const hc_combiner *fold) {
+  hc_connected *c = plan->body;
+  hc_context *context = plan->context;
+  if ((c->backwards = fold)) c->fold = *fold;
+  c->stamp = fold ? 1 + fold->op : 0;
+  for (hc_peer *p = c->peers; p < c->peers_end; p++) {
+    p->received = !incoming(c, p)->exists;
+    p->sending = !outgoing(c, p)->exists ? HC_SENT : p->shared ? HC_UNSENT : HC_SENDING;
+  }
+  for (hc_peer *p = c->peers; p < c->peers_end; p++)
+    if (!p->shared && !p->received && !post(plan, p, false)) return;
+  for (hc_peer *p = c->peers; p < c->peers_end; p++)
+    if (p->sending == HC_SENDING && !post(plan, p, true)) return;
+  if (c->neighbourhood) {
+    hc_status status = context->transport->ops->neighbourhood->start(c->neighbourhood, c->backwards,
+                                                                     &c->collective.transfer);
+    if (!hc_posting_adopt(&c->collective, context, context->transport, status)) return;
+  }
+  for (hc_peer *p = c->peers; p < c->peers_end; p++)
+    if (p->sending == HC_UNSENT) send_frame(plan, p);
+  copy_locally(plan);
+}
+
+/* Backwards, messages take effect in the order of the ranks. */
+static bool advance(hc_request *request) {
+  hc_plan *plan = (hc_plan *)request;
+  hc_connected *c = plan->body;
+  bool moved = false, all_received = true, all_sent = true;
+  for (hc_peer *p = c->peers; p < c->peers_end && !request->complete; p++) {
+    if (!p->received && (all_received || !c->backwards)) moved |= advance_receive(plan, p);
+    if (p->sending != HC_SENT && !request->complete) moved |= advance_send(plan, p);
+    all_received &= p->received, all_sent &= p->sending == HC_SENT;
+  }
+  if (!all_received || !all_sent || !hc_posting_done(&c->collective, plan->context)) return moved;
+  if (!c->backwards || clears(c)) zero(plan);
+  hc_request_complete(request, HC_OK);
+  return true;
+}
+
+static void abandon(hc_request *request) {
+  hc_plan *plan = (hc_plan *)request;
+  hc_connected *c = plan->body;
+  for (hc_peer *p = c->peers; p < c->peers_end; p++) {
+    hc_offers_cancel(plan, p);
+    plan->stranded |= !hc_posting_cancel(&p->send);
+    plan->stranded |= !hc_posting_cancel(&p->receive);
+  }
+  plan->stranded |= !hc_posting_cancel(&c->collective);
+}
+
+static void describe(hc_request *request, char *text, size_t capacity) {
+  const hc_plan *plan = (hc_plan *)request;
+  const hc_connected *c = plan->body;
+  hc_awaited awaited = {0};
+  for (const hc_peer *p = c->peers; p < c->peers_end; p++)
+    if (p->sending != HC_SENT || (!p->received && !(p->shared && hc_channel_peek(&p->channel))))
+      hc_awaited_add(&awaited, p->rank);
+  hc_plan_describe(plan, &awaited, text, capacity);
+}
+
+static hc_traffic traffic(hc_plan *plan) {
+  const hc_connected *c = plan->body;
+  hc_traffic t = {0};
+  if (plan->hooks.start && !plan->busy) plan->hooks.start(plan->hooks.owner, plan->slots.items);
+  for (int64_t i = 0; i < c->nlocals; i++)
+    t.bytes_by_route[HC_ROUTE_LOCAL] += hc_copy_bytes(&c->locals[i]);
+  for (hc_peer *p = c->peers; p < c->peers_end; p++) {
+    bool self = p->rank == plan->context->rank;
+    int64_t offered = hc_offered_bytes(plan, p);
+    t.bytes_by_route[HC_ROUTE_DIRECT] += offered;
+    t.bytes_by_route[self        ? HC_ROUTE_LOCAL
+                     : p->shared ? HC_ROUTE_MAILBOX
+                                 : HC_ROUTE_MESSAGE] += p->out.payload - offered;
+    if (self) continue;
+    t.neighbours++;
+    t.messages_sent += p->out.exists, t.bytes_sent += p->out.payload;
+    t.messages_received += p->in.exists, t.bytes_received += p->in.payload;
+  }
+  return t;
+}
+
+static void destroy(hc_plan *plan) {
+  hc_connected *c = plan->body;
+  if (c->neighbourhood) plan->context->transport->ops->neighbourhood->close(c->neighbourhood);
+  hc_segment_release(c->segment);
+}
+
+const hc_plan_kind hc_connected_kind = {
+    {advance, describe, abandon, hc_plan_consume}, begin, traffic, destroy};

@@ -1,0 +1,98 @@
+#include "plan/node.h"
+
+#include "plan/board.h"
+#include "plan/setup.h"
+
+/* A rank has a ring to every other of its node, so the frames shrink as the node grows; beyond
+ * LARGEST_NODE they would be too small to pay, and collectives go by messages. */
+enum { RING_BUDGET = 1 << 20, LARGEST_CHUNK = 32 << 10, LARGEST_NODE = 256 };
+
+typedef struct {
+  uint64_t host;
+  int part, rank;
+} member;
+
+static int by_node_then_rank(const void *left, const void *right) {
+  const member *a = left, *b = right;
+  if (a->host != b->host) return a->host < b->host ? -1 : 1;
+  return a->part != b->part ? hc_compare(a->part, b->part) : hc_compare(a->rank, b->rank);
+}
+
+static void number_nodes(hc_context *c, member *members) {
+  qsort(members, c->size, sizeof *members, by_node_then_rank);
+  for (const member *m = members, *first = m; m < members + c->size; m++) {
+    if (m->host != first->host || m->part != first->part) first = m;
+    c->node_of[m->rank] = first->rank;
+  }
+  int *start = c->node_start;
+  for (int rank = 0; rank < c->size; rank++) {
+    c->node_of[rank] = c->node_of[rank] == rank ? c->nnodes++ : c->node_of[c->node_of[rank]];
+    start[c->node_of[rank]]++;
+  }
+  for (int n = 1; n <= c->nnodes; n++) start[n] += start[n - 1];
+  for (int rank = c->size - 1; rank >= 0; rank--) c->by_node[--start[c->node_of[rank]]] = rank;
+  int mine = c->node_of[c->rank];
+  c->node.ranks = c->by_node + start[mine], c->node.size = start[mine + 1] - start[mine];
+  c->node.me = hc_node_index(c, c->rank);
+}
+
+static hc_status find_nodes(hc_context *c, const char *call, const int *origin) {
+  uint64_t *hosts = NULL;
+  member *members = NULL;
+  hc_status status = HC_ALLOC(c->node_of, 3 * (int64_t)c->size + 1);
+  if (status == HC_OK) status = HC_ALLOC(hosts, 2 * (int64_t)c->size);
+  if (status == HC_OK) status = HC_ALLOC(members, c->size);
+  if ((status = hc_agree(c, call, status)) == HC_OK && !c->transport->one_address_space) {
+    hosts[c->rank] = c->transport->host;
+    status =
+        hc_setup_merge(c, hosts, hosts + c->size, c->size * (int64_t)sizeof *hosts, hc_merge_sum);
+  }
+  if (status == HC_OK) {
+    int per_node = (int)c->hints.value[HC_HINT_RANKS_PER_NODE];
+    for (int r = 0; r < c->size; r++)
+      members[r] = (member){hosts[r], per_node ? origin[r] / per_node : 0, r};
+    c->by_node = c->node_of + c->size, c->node_start = c->by_node + c->size;
+    number_nodes(c, members);
+  }
+  free(hosts), free(members);
+  return status;
+}
+
+/* Each part has its rank's rings to the others; the boards and mail of all follow the first. */
+static hc_status join_node(hc_context *context) {
+  hc_node *node = &context->node;
+  int depth = node->size > 32 ? 4 : 8;
+  int64_t chunk = hc_min(LARGEST_CHUNK, RING_BUDGET / depth / (node->size - 1) & -HC_CACHE_LINE);
+  int64_t ring = hc_round_up(hc_ring_bytes(chunk, depth), 2 * HC_CACHE_LINE),
+          rings = (node->size - 1) * ring;
+  int64_t common = node->size * ((int64_t)sizeof(hc_board) + HC_MAIL_BYTES);
+  const int64_t *parts;
+  HC_TRY(hc_setup_segment(context, node->me ? rings : rings + common, &node->segment, &parts));
+  if (!node->segment) return HC_OK;
+  HC_TRY(HC_ALLOC(node->channels, node->size));
+  char *base = node->segment->base;
+  node->boards = (hc_board *)(base + rings);
+  node->mail = (char *)(node->boards + node->size);
+  for (int i = 0, me = node->me; i < node->size; i++)
+    if (i != me)
+      node->channels[i] =
+          (hc_channel){.out = hc_ring_at(base + parts[me] + (i - (i > me)) * ring, chunk),
+                       .in = hc_ring_at(base + parts[i] + (me - (me > i)) * ring, chunk),
+                       .depth = depth};
+  return HC_OK;
+}
+
+hc_status hc_nodes_open(hc_context *context, const char *call, const int *origin) {
+  hc_node *node = &context->node;
+  HC_TRY(find_nodes(context, call, origin));
+  node->scratch = hc_alloc(node->size, HC_NODE_SCRATCH);
+  HC_TRY(hc_agree(context, call, node->scratch ? HC_OK : HC_ERR_MEMORY));
+  bool shares =
+      context->hints.value[HC_HINT_SHARED_MEMORY] && node->size > 1 && node->size <= LARGEST_NODE;
+  return hc_agree(context, call, shares ? join_node(context) : HC_OK);
+}
+
+void hc_nodes_close(hc_context *context) {
+  hc_segment_release(context->node.segment);
+  free(context->node.channels), free(context->node.scratch), free(context->node_of);
+}

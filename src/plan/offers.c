@@ -1,0 +1,108 @@
+/* The direct route: offering long rows to a peer, and taking what it offers. */
+#include "plan/connected.h"
+
+#include <sched.h>
+
+static _Atomic int *state_of(hc_frame *frame) { return (_Atomic int *)(frame + 1); }
+
+static hc_offer *offers_in(hc_frame *frame, const hc_cargo *cargo) {
+  return (hc_offer *)(hc_frame_payload(frame, cargo->bytes) + hc_offers_at(cargo->bytes));
+}
+
+static bool is_made(hc_offer offer) { return offer.segment || offer.offset; }
+
+static hc_offer locate(const hc_context *context, hc_peer *peer, const char *array) {
+  if (context->transport->one_address_space) return (hc_offer){0, (uintptr_t)array};
+  const hc_segment *segment =
+      array == peer->unmapped ? NULL : hc_segment_holding(&context->family->segments, array);
+  if (segment) return (hc_offer){segment->id, array - segment->base};
+  peer->unmapped = array;
+  return (hc_offer){0};
+}
+
+/* NULL if this rank has already released the field whose memory that is. */
+static const char *reach(const hc_context *context, hc_offer offer) {
+  if (!offer.segment) return (const char *)(uintptr_t)offer.offset;
+  const hc_segment *segment = hc_segment_with_id(&context->family->segments, offer.segment);
+  return segment ? segment->base + offer.offset : NULL;
+}
+
+int64_t hc_offered_bytes(const hc_plan *plan, hc_peer *peer) {
+  int64_t bytes = 0;
+  for (int64_t i = 0; peer->out.matched_bytes && i < peer->out.nlong; i++) {
+    const hc_long *l = &peer->out.longs[i];
+    if (l->matched && is_made(locate(plan->context, peer, plan->slots.items[l->region.slot])))
+      bytes += hc_region_bytes(&l->region);
+  }
+  return bytes;
+}
+
+bool hc_offers_make(const hc_plan *plan, hc_peer *peer, hc_frame *frame) {
+  const hc_cargo *out = &peer->out;
+  const hc_copy *copies = hc_long_copies(out);
+  hc_offer *offers = offers_in(frame, out);
+  bool any = false;
+  for (int64_t i = 0; i < out->nlong; i++) {
+    const char *array = plan->slots.items[copies[i].from.slot];
+    offers[i] = out->longs[i].matched ? locate(plan->context, peer, array) : (hc_offer){0};
+    if (is_made(offers[i])) any = true;
+    else hc_copy_run(&copies[i], hc_frame_payload(frame, out->bytes), array);
+  }
+  atomic_store_explicit(state_of(frame), any ? HC_OFFERED : HC_PACKED, memory_order_relaxed);
+  peer->offered = any ? frame : NULL, peer->offered_since = 0, peer->idle = 0;
+  return any;
+}
+
+static bool claim(hc_frame *frame, int as) {
+  int expected = HC_OFFERED;
+  return atomic_compare_exchange_strong(state_of(frame), &expected, as);
+}
+
+bool hc_offers_take(const hc_plan *plan, hc_peer *peer, hc_frame *frame) {
+  const hc_cargo *in = &peer->in;
+  const hc_copy *copies = hc_long_copies(in);
+  const hc_offer *offers = offers_in(frame, in);
+  bool packed = atomic_load_explicit(state_of(frame), memory_order_acquire) == HC_PACKED;
+  for (int64_t i = 0; !packed && i < in->nlong; i++)
+    if (is_made(offers[i]) && !reach(plan->context, offers[i])) return false;
+  if (!packed && !claim(frame, HC_TAKEN)) return false;
+  for (int64_t i = 0; i < in->nlong; i++) {
+    char *array = plan->slots.items[copies[i].to.slot];
+    if (!packed && is_made(offers[i]))
+      hc_copy_run(&peer->pulls[i], array, reach(plan->context, offers[i]));
+    else hc_copy_run(&copies[i], array, hc_frame_payload(frame, in->bytes));
+  }
+  return true;
+}
+
+/* Waiting for as long as packing would take costs at most twice the best choice. While the peer has
+ * not started, this rank could not finish anyway. */
+static bool has_waited_enough(const hc_plan *plan, hc_peer *peer) {
+  if (++peer->idle % 64 || (!peer->received && !hc_channel_peek(&peer->channel))) return false;
+  double now = hc_context_time(plan->context);
+  if (peer->offered_since == 0) peer->offered_since = now;
+  return now - peer->offered_since > 10e-6 + (double)peer->out.matched_bytes / 4e9;
+}
+
+bool hc_offers_settled(const hc_plan *plan, hc_peer *peer) {
+  hc_frame *frame = peer->offered;
+  if (!hc_channel_drained(&peer->channel)) {
+    if (!has_waited_enough(plan, peer) || !claim(frame, HC_WITHDRAWN)) return false;
+    const hc_copy *copies = hc_long_copies(&peer->out);
+    for (int64_t i = 0; i < peer->out.nlong; i++)
+      if (is_made(offers_in(frame, &peer->out)[i]))
+        hc_copy_run(&copies[i], hc_frame_payload(frame, peer->out.bytes),
+                    plan->slots.items[copies[i].from.slot]);
+    atomic_store_explicit(state_of(frame), HC_PACKED, memory_order_release);
+  }
+  peer->offered = NULL;
+  return true;
+}
+
+/* A process that is copying has its own mapping, and may have been killed; a thread has not. */
+void hc_offers_cancel(const hc_plan *plan, hc_peer *peer) {
+  if (peer->offered && !claim(peer->offered, HC_WITHDRAWN) &&
+      plan->context->transport->one_address_space)
+    while (!hc_channel_drained(&peer->channel)) sched_yield();
+  peer->offered = NULL;
+}

@@ -1,0 +1,74 @@
+/* The inside of a plan, which its two kinds share. */
+#pragma once
+
+#include "plan/builder.h"
+#include "plan/request.h"
+
+typedef struct {
+  hc_request_ops request;
+  /* Readies a run whose request has started. fold is NULL unless it goes backwards. */
+  void (*begin)(hc_plan *, const hc_combiner *fold);
+  hc_traffic (*traffic)(hc_plan *);
+  /* Gives back what is not in the plan's `kept` memory. May be NULL. */
+  void (*destroy)(hc_plan *);
+} hc_plan_kind;
+
+struct hc_plan {
+  hc_request request;
+  const hc_plan_kind *kind;
+  void *body; /* the kind's own */
+  hc_context *context;
+  HC_LIST(void *) slots;
+  hc_plan_hooks hooks;
+  hc_status (*run)(void *owner, const hc_opts *); /* of a wrapped plan */
+  int refs; /* besides the first; one thread at a time uses a plan */
+  bool busy, weak, reversible;
+  bool pinned;   /* a run holds references to the plan and its context */
+  bool stranded; /* after a failure, the back end may still use its buffers */
+  const char *call;
+  char *label;
+  HC_LIST(hc_type) types; /* that a reverse run combines, on any rank */
+  struct hc_kept *kept;
+  int64_t buffer_bytes;
+};
+
+/* What a builder has been told. */
+typedef struct hc_entry {
+  enum { HC_SEND, HC_RECEIVE, HC_COPY, HC_ZERO, HC_COMBINE, HC_CALL, HC_NATIVE, HC_ROUND } what;
+  int peer;
+  int64_t order; /* in which it was added */
+  bool negate, combines, arriving_first;
+  bool in_place; /* of HC_ROUND, which ends one */
+  hc_region to, from;
+  hc_region with; /* the left operand of HC_COMBINE, or the other of a combining receive */
+  void (*function)(void *, void **);
+  hc_native_start *start;
+  hc_transport *transport;
+  void *argument;
+} hc_entry;
+
+static inline const hc_region *hc_entry_region(const hc_entry *e) {
+  return e->what == HC_SEND ? &e->from : &e->to;
+}
+
+/* Aligned memory that is not zeroed, and lives as long as the plan; NULL after a failure. */
+void *hc_build_buffer(hc_builder *b, int64_t bytes);
+/* Hands over the plan or, on failure, releases it. */
+hc_status hc_build_end(hc_builder *b, hc_status status, hc_plan **out);
+
+void hc_plan_free_kept(hc_plan *plan);
+/* The `consume` of both kinds' requests. */
+void hc_plan_consume(hc_request *request);
+
+/* Collects the ranks that a plan waits for, and says so. */
+typedef struct {
+  int count, ranks[8];
+} hc_awaited;
+void hc_awaited_add(hc_awaited *awaited, int rank);
+void hc_plan_describe(const hc_plan *plan, const hc_awaited *awaited, char *text, size_t capacity);
+
+/* Puts a round's messages first, by peer and with the send before the receive, and then its local
+ * steps. Each keeps its order. */
+void hc_entries_sort(hc_entry *entries, int64_t count);
+/* Where the message that starts at `first` ends, after sorting. */
+hc_entry *hc_message_end(hc_entry *first, const hc_entry *end);

@@ -1,0 +1,51 @@
+/* A transfer that knows whether the back end has it. A failure here leaves the ranks out of step,
+ * so each of these calls fails the context. */
+#pragma once
+
+#include "plan/context.h"
+
+typedef struct {
+  hc_transport *with; /* NULL unless it is in flight */
+  int peer;
+  int64_t bytes;
+  hc_transfer transfer;
+} hc_posting;
+
+/* For an operation that the caller has just started on the posting's transfer, with that outcome.
+ */
+static inline bool hc_posting_adopt(hc_posting *p, hc_context *context, hc_transport *with,
+                                    hc_status status) {
+  if (status != HC_OK) hc_context_fail(context, status);
+  else p->with = with;
+  return status == HC_OK;
+}
+
+/* Starts a send or a receive on the library's lane. Returns whether all is well. */
+static inline bool hc_post(hc_posting *p, hc_context *context, bool send, int peer, int tag,
+                           void *data, int64_t bytes) {
+  hc_transport *t = context->transport;
+  p->peer = peer, p->bytes = bytes;
+  p->transfer = (hc_transfer){.data = data, .bytes = bytes, .peer = peer, .tag = tag};
+  return hc_posting_adopt(p, context, t, (send ? t->ops->send : t->ops->receive)(t, &p->transfer));
+}
+
+void hc_posting_fail(const hc_posting *p, hc_context *context, hc_status status);
+
+/* Whether it has succeeded, or was never started. A message must have the length expected. */
+static inline bool hc_posting_done(hc_posting *p, hc_context *context) {
+  if (!p->with) return context->failure == HC_OK;
+  bool done;
+  hc_status status = p->with->ops->test(p->with, &p->transfer, &done);
+  if (!done) return false;
+  p->with = NULL;
+  if (status == HC_OK && p->transfer.bytes == p->bytes) return true;
+  hc_posting_fail(p, context, status);
+  return false;
+}
+
+/* Returns false if the back end may still use the buffer. */
+static inline bool hc_posting_cancel(hc_posting *p) {
+  hc_transport *with = p->with;
+  p->with = NULL;
+  return !with || with->ops->cancel(with, &p->transfer);
+}

@@ -1,0 +1,248 @@
+#include "plan/queued.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static char *address(void *const *slots, hc_place place) {
+  return (char *)slots[place.slot] + place.offset;
+}
+
+/* Moves the stream's next bytes between its pieces and a buffer. */
+HC_INLINE void carry(const hc_plan *plan, hc_stream *s, char *buffer, int64_t bytes, bool sending) {
+  void *const *slots = plan->slots.items;
+  const hc_combiner *combiner = &((hc_queued *)plan->body)->combiner;
+  s->moved += bytes;
+  for (int64_t part; bytes; bytes -= part, buffer += part) {
+    const hc_stretch *piece = s->piece;
+    char *at = address(slots, piece->at) + s->within;
+    part = hc_min(bytes, piece->bytes - s->within);
+    if (sending) {
+      memcpy(buffer, at, part);
+    } else if (!piece->combines) {
+      memcpy(at, buffer, part);
+    } else {
+      const char *with = address(slots, piece->with) + s->within;
+      hc_combine(combiner, at, piece->arriving_first ? buffer : with,
+                 piece->arriving_first ? with : buffer, part / combiner->size);
+    }
+    if ((s->within += part) == piece->bytes) s->piece++, s->within = 0;
+  }
+}
+
+static uint64_t signature_of(const hc_queued *q, const hc_stream *s) { return q->stamp + s->bytes; }
+
+static bool push_chunk(const hc_plan *plan, hc_stream *s) {
+  hc_frame *frame = hc_channel_claim(s->channel);
+  if (!frame) return false;
+  int64_t bytes = hc_min(s->chunk, s->bytes - s->moved);
+  carry(plan, s, hc_frame_payload(frame, bytes), bytes, true);
+  hc_channel_publish(s->channel, frame, signature_of(plan->body, s));
+  s->done = s->moved == s->bytes;
+  return true;
+}
+
+static void reject_frame(const hc_plan *plan, const hc_stream *s) {
+  hc_context *context = plan->context;
+  hc_status status = ((hc_queued *)plan->body)->roll_call ? hc_board_audit(context) : HC_OK;
+  if (status == HC_OK)
+    status = hc_fail(HC_ERR_MISMATCH,
+                     "rank %d expects %" PRId64
+                     " bytes from rank %d, which sends another count or is in another call",
+                     context->rank, s->bytes, s->peer);
+  hc_context_fail(context, status);
+}
+
+/* Whether a receive may take effect up to that byte of its message. */
+static bool may_reach(const hc_stream *s, int64_t end) {
+  return (!s->after || s->after->done) &&
+         (!s->behind || s->behind->done || (s->behind->channel && s->behind->moved >= end));
+}
+
+static bool pull_chunk(const hc_plan *plan, hc_stream *s) {
+  hc_frame *frame = hc_channel_peek(s->channel);
+  if (!frame) return false;
+  if (frame->signature != signature_of(plan->body, s)) return reject_frame(plan, s), false;
+  int64_t bytes = hc_min(s->chunk, s->bytes - s->moved);
+  if (!may_reach(s, s->moved + bytes)) return false;
+  carry(plan, s, hc_frame_payload(frame, bytes), bytes, false);
+  hc_channel_consume(s->channel, frame);
+  s->done = s->moved == s->bytes;
+  return true;
+}
+
+static bool post(const hc_plan *plan, hc_stream *s, bool sending) {
+  const hc_queued *q = plan->body;
+  char *data =
+      s->staged_at < 0 ? address(plan->slots.items, s->pieces->at) : q->staging + s->staged_at;
+  if (sending && s->staged_at >= 0) carry(plan, s, data, s->bytes, true);
+  return hc_post(&s->posting, plan->context, sending, s->peer, HC_TAG_COLLECTIVE, data, s->bytes);
+}
+
+static bool advance_send(const hc_plan *plan, hc_stream *s) {
+  if (s->channel) return push_chunk(plan, s);
+  return s->done = hc_posting_done(&s->posting, plan->context);
+}
+
+static bool advance_receive(const hc_plan *plan, hc_stream *s) {
+  if (s->channel) return pull_chunk(plan, s);
+  if (!hc_posting_done(&s->posting, plan->context) || !may_reach(s, s->bytes)) return false;
+  if (s->staged_at >= 0)
+    carry(plan, s, ((hc_queued *)plan->body)->staging + s->staged_at, s->bytes, false);
+  return s->done = true;
+}
+
+static void take_step(const hc_plan *plan, const hc_step *step) {
+  hc_queued *q = plan->body;
+  void **slots = plan->slots.items;
+  const hc_copy *copy = &step->copy;
+  char *to = slots[copy->to.slot], *from = slots[copy->from.slot];
+  switch (step->what) {
+  case HC_COPY:
+    if (to + copy->to.offset != from + copy->from.offset) hc_copy_run(copy, to, from);
+    break;
+  case HC_ZERO: hc_copy_zero(copy, to); break;
+  case HC_COMBINE:
+    hc_combine(&q->combiner, to + copy->to.offset, address(slots, step->left),
+               from + copy->from.offset, copy->row / q->combiner.size);
+    break;
+  case HC_CALL: step->function(step->argument, slots); break;
+  default:
+    q->native = (hc_posting){0};
+    hc_posting_adopt(&q->native, plan->context, step->transport,
+                     step->start(step->argument, slots, &q->native.transfer));
+  }
+}
+
+/* Everything that can leave does so before the local steps. */
+static void enter_round(const hc_plan *plan, const hc_round *round) {
+  for (hc_stream *s = round->sends; s < round->end; s++)
+    s->done = false, s->moved = s->within = 0, s->piece = s->pieces;
+  for (hc_stream *s = round->receives; s < round->end; s++)
+    if (!s->channel && !post(plan, s, false)) return;
+  for (hc_stream *s = round->sends; s < round->receives; s++) {
+    if (!s->channel && !post(plan, s, true)) return;
+    while (s->channel && !s->done && push_chunk(plan, s)) continue;
+  }
+  for (const hc_step *step = round->steps; step < round->steps_end && !plan->request.complete;
+       step++)
+    take_step(plan, step);
+}
+
+/* Returns whether the round has ended. */
+static bool advance_round(const hc_plan *plan, const hc_round *round, bool *moved) {
+  hc_queued *q = plan->body;
+  for (bool busy = true; busy && !plan->request.complete;) {
+    bool done = true;
+    busy = false;
+    for (hc_stream *s = round->sends; s < round->end && !plan->request.complete; s++) {
+      if (!s->done) busy |= s < round->receives ? advance_send(plan, s) : advance_receive(plan, s);
+      done &= s->done;
+    }
+    *moved |= busy;
+    if (done && !plan->request.complete) return hc_posting_done(&q->native, plan->context);
+  }
+  return false;
+}
+
+static bool roll_called(const hc_plan *plan) {
+  hc_queued *q = plan->body;
+  for (; q->nseen < q->nunheard; q->nseen++) {
+    const hc_call *call = hc_board_read(plan->context, q->unheard[q->nseen]);
+    if (!call) return false;
+    if (call->digest != q->call.digest)
+      return hc_context_fail(plan->context, hc_board_audit(plan->context)), false;
+  }
+  return true;
+}
+
+/* Ranks in different calls may be waiting for each other, with no frame to give that away. */
+static bool stalled(const hc_plan *plan, bool moved) {
+  hc_queued *q = plan->body;
+  if (!moved && ++q->idle % 256 == 0 && q->roll_call && !plan->request.complete) {
+    hc_status status = hc_board_audit(plan->context);
+    if (status != HC_OK) hc_context_fail(plan->context, status);
+  }
+  return moved;
+}
+
+static bool advance(hc_request *request) {
+  hc_plan *plan = (hc_plan *)request;
+  hc_context *context = plan->context;
+  hc_queued *q = plan->body;
+  if (context->queue != plan) return false;
+  bool moved = false;
+  if (q->phase == HC_QUEUED) {
+    if (q->roll_call) hc_board_enter(context, &q->call);
+    q->stamp = q->call.digest + (context->ncalls << 40);
+    q->phase = HC_BETWEEN_ROUNDS;
+  }
+  for (; q->round < q->rounds_end; q->round++, q->phase = HC_BETWEEN_ROUNDS) {
+    if (q->phase == HC_BETWEEN_ROUNDS)
+      q->phase = HC_IN_ROUND, moved = true, enter_round(plan, q->round);
+    if (!advance_round(plan, q->round, &moved)) return stalled(plan, moved);
+  }
+  if (!roll_called(plan)) return stalled(plan, moved);
+  if (!(context->queue = q->next)) context->queue_end = &context->queue;
+  hc_request_complete(request, HC_OK);
+  return true;
+}
+
+static void begin(hc_plan *plan, const hc_combiner *fold) {
+  (void)fold;
+  hc_queued *q = plan->body;
+  q->next = NULL, q->round = q->rounds, q->phase = HC_QUEUED, q->nseen = 0, q->idle = 0;
+  *plan->context->queue_end = plan;
+  plan->context->queue_end = &q->next;
+}
+
+static void abandon(hc_request *request) {
+  hc_plan *plan = (hc_plan *)request;
+  hc_queued *q = plan->body;
+  if (q->phase != HC_IN_ROUND) return;
+  for (hc_stream *s = q->round->sends; s < q->round->end; s++)
+    plan->stranded |= !hc_posting_cancel(&s->posting);
+  plan->stranded |= !hc_posting_cancel(&q->native);
+}
+
+/* The ranks that have not even entered the call explain most, so they come first. */
+static void describe(hc_request *request, char *text, size_t capacity) {
+  const hc_context *context = request->context;
+  const hc_plan *plan = context->queue ? context->queue : (hc_plan *)request;
+  const hc_queued *q = plan->body;
+  hc_awaited awaited = {0};
+  for (int i = 0; q->roll_call && q->phase != HC_QUEUED && i < context->node.size; i++)
+    if (!hc_board_read(context, i)) hc_awaited_add(&awaited, context->node.ranks[i]);
+  if (q->phase == HC_IN_ROUND && !awaited.count)
+    for (const hc_stream *s = q->round->sends; s < q->round->end; s++)
+      if (!s->done) hc_awaited_add(&awaited, s->peer);
+  hc_plan_describe(plan, &awaited, text, capacity);
+}
+
+static bool meets_earlier(const hc_queued *q, const hc_stream *stream) {
+  const hc_stream *s = q->rounds->sends;
+  while (s->peer != stream->peer) s++;
+  return s != stream;
+}
+
+static hc_traffic traffic(hc_plan *plan) {
+  const hc_queued *q = plan->body;
+  hc_traffic t = {0};
+  for (const hc_round *round = q->rounds; round < q->rounds_end; round++) {
+    for (const hc_stream *s = round->sends; s < round->end; s++) {
+      bool sent = s < round->receives, self = s->peer == plan->context->rank;
+      if (sent)
+        t.bytes_by_route[self         ? HC_ROUTE_LOCAL
+                         : s->channel ? HC_ROUTE_MAILBOX
+                                      : HC_ROUTE_MESSAGE] += s->bytes;
+      if (self) continue;
+      t.neighbours += !meets_earlier(q, s);
+      ++*(sent ? &t.messages_sent : &t.messages_received);
+      *(sent ? &t.bytes_sent : &t.bytes_received) += s->bytes;
+    }
+    for (const hc_step *step = round->steps; step < round->steps_end; step++)
+      if (step->what == HC_COPY) t.bytes_by_route[HC_ROUTE_LOCAL] += hc_copy_bytes(&step->copy);
+  }
+  return t;
+}
+
+const hc_plan_kind hc_queued_kind = {{advance, describe, abandon, hc_plan_consume}, begin, traffic};
