@@ -184,6 +184,7 @@ static const hc_transport_ops ops = {
     .close = close_lanes,
     .time = now,
     .abort = abort_all,
+    .native = &hc_mpi_native,
     .neighbourhood = &hc_mpi_neighbourhood,
 };
 

@@ -47,4 +47,5 @@ void hc_mpi_bytes_free(hc_mpi_bytes *described);
 /* Takes NULL handles, and does nothing after MPI_Finalize. */
 void hc_mpi_comm_free(MPI_Comm *comm);
 
+extern const hc_native_ops hc_mpi_native;
 extern const hc_neighbourhood_ops hc_mpi_neighbourhood;

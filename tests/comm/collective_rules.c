@@ -1,4 +1,5 @@
 /* What collectives promise besides their results: refusals, the cache, same bits, mismatches. */
+#include "comm/comm.h"
 #include "support/harness.h"
 
 #include <math.h>
@@ -11,6 +12,14 @@ enum { MOST_RANKS = 64 };
 
 static void fill_counts(int64_t *counts, int64_t value, int64_t step) {
   for (int r = 0; r < MOST_RANKS; r++) counts[r] = value + r * step;
+}
+
+static hc_comm *duplicate(hc_comm *comm, const hc_info *info) {
+  int ranks[MOST_RANKS];
+  for (int r = 0; r < MOST_RANKS; r++) ranks[r] = r;
+  hc_comm *out;
+  assert_ok(hc_comm_subset(comm, __func__, HC_OK, ranks, hc_comm_size(comm), info, &out));
+  return out;
 }
 
 static void bad_scalars_change_nothing(hc_comm *comm) {
@@ -171,9 +180,8 @@ static void an_element_may_exceed_a_segment(hc_comm *comm) {
 /* The last rank starts its barrier only after the others have seen that theirs is not over. */
 static void a_barrier_waits_for_all(hc_comm *comm) {
   int last = hc_comm_size(comm) - 1;
-  hc_comm *other;
+  hc_comm *other = duplicate(comm, NULL);
   hc_request *barrier;
-  assert_ok(hc_comm_split(comm, 0, 0, NULL, &other));
   if (hc_comm_rank(comm) != last) assert_ok(hc_barrier(comm, &(hc_opts){.request = &barrier}));
   for (int i = 0; i < 5; i++) {
     bool done = false;
@@ -215,8 +223,7 @@ static void the_check_hint_finds_mismatches(hc_comm *comm) {
   hc_info *info;
   assert_ok(hc_info_new("check=true,timeout=60", &info));
   for (int how = 0; how < 8; how++) {
-    hc_comm *doomed;
-    assert_ok(hc_comm_split(comm, 0, 0, info, &doomed));
+    hc_comm *doomed = duplicate(comm, info);
     assert_fails(disagree(doomed, how), HC_ERR_MISMATCH, words[how]);
     hc_comm_release(doomed);
   }
