@@ -69,12 +69,184 @@ void hc_exact_merge(hc_exact *sum, const hc_exact *other) {
   add_load(sum, other->load);
 }
 
+/* ---- Arrays ----
+ *
+ * Adding 1.5 * 2^k to a number of at most 2^(k-1) rounds it to a multiple of 2^(k-52), which then
+ * stands in the low bits of the result. Those bits can be summed as integers, and what was rounded
+ * off is exact and 52 bits smaller. So a block whose exponents lie close together is summed in a
+ * few such levels, all in vector registers, and only their totals reach the long accumulator. */
+
+enum {
+  BLOCK = 512,     /* terms; their 52-bit slices cannot overflow 64 bits */
+  LEVEL_BITS = 52, /* taken off by each level */
+  MAX_LEVELS = 16, /* more would be slower than the long accumulator */
+  LANES = 4,
+  STEP = 2 * LANES,
+  BIAS = DBL_MAX_EXP - 1,
+  MAX_EXPONENT = 2 * BIAS,
+};
+
+typedef double reals __attribute__((vector_size(LANES * sizeof(double))));
+typedef uint64_t words __attribute__((vector_size(sizeof(reals))));
+typedef uint32_t halves __attribute__((vector_size(sizeof(reals))));
+
+/* Biased exponents. The least leaves out zeros, and may be one too low. */
+typedef struct {
+  int least, greatest;
+} exponents;
+
+/* Each of the two passes over a block asks for half of the next, so that memory never idles. */
+HC_INLINE void prefetch_half(const double *block, int count, int half, int i) {
+  uintptr_t next = (uintptr_t)(block + count);
+  __builtin_prefetch((const void *)(next + (half * count + i) * sizeof *block / 2));
+}
+
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+
+/* Works on the bits, so that neither NaNs nor a mode that flushes subnormals can hide a term.
+ * Doubling drops the sign, and taking off 1 then makes zeros the greatest. */
+HC_INLINE exponents exponents_of(const double *terms, int count) {
+  /* Only the upper half of each word counts. */
+  _Alignas(sizeof(halves)) uint32_t least[2 * STEP], greatest[2 * STEP];
+  for (int l = 0; l < 2 * STEP; l++) least[l] = UINT32_MAX, greatest[l] = 0;
+  for (int i = 0; i < count; i += STEP) {
+    prefetch_half(terms, count, 0, i);
+    for (int v = 0; v < STEP; v += LANES) {
+      words bits;
+      memcpy(&bits, terms + i + v, sizeof bits);
+      halves size = (halves)(bits + bits), below = (halves)(bits + bits - 1);
+      uint32_t *low = least + 2 * v, *high = greatest + 2 * v;
+#ifdef __clang__ /* each compiler vectorises only its own form */
+      *(halves *)low = __builtin_elementwise_min(below, *(halves *)low);
+      *(halves *)high = __builtin_elementwise_max(size, *(halves *)high);
+#else
+#pragma omp simd
+      for (int l = 0; l < 2 * LANES; l++) {
+        low[l] = LESSER(below[l], low[l]);
+        high[l] = GREATER(size[l], high[l]);
+      }
+#endif
+    }
+  }
+  uint64_t low[STEP], high[STEP], lowest = UINT64_MAX, highest = 0;
+  memcpy(low, least, sizeof low);
+  memcpy(high, greatest, sizeof high);
+  for (int l = 0; l < STEP; l++) {
+    lowest = LESSER(low[l], lowest);
+    highest = GREATER(high[l], highest);
+  }
+  return (exponents){lowest >> 53, highest >> 53};
+}
+
+HC_INLINE uint64_t anchor_bits(int exponent) {
+  return (uint64_t)exponent << 52 | UINT64_C(1) << 51;
+}
+
+/* Takes the anchors off a level's total, and adds what is left. */
+HC_INLINE void add_level(hc_exact *sum, const words *totals, int count, int exponent) {
+  uint64_t total = -count * anchor_bits(exponent);
+  for (int l = 0; l < LANES; l++) total += (*totals)[l];
+  int position = exponent - 1, shift = position % DIGIT_BITS;
+  int64_t *digit = sum->digit + position / DIGIT_BITS;
+  int64_t upper = (int64_t)total >> (DIGIT_BITS - shift);
+  digit[0] += (uint32_t)(total << shift);
+  digit[1] += (uint32_t)upper;
+  digit[2] += upper >> DIGIT_BITS;
+}
+
+/* Sums two levels from that exponent down, and writes what they leave to rest, unless it is NULL.
+ */
+HC_INLINE void add_two_levels(hc_exact *sum, const double *terms, int count, int exponent,
+                              double *rest, const double *block) {
+  words zero = {0}, upper_total = zero, lower_total = zero;
+  reals upper = (reals)(zero + anchor_bits(exponent));
+  reals lower = (reals)(zero + anchor_bits(exponent - LEVEL_BITS));
+  for (int i = 0; i < count; i += STEP) {
+    if (!rest) prefetch_half(block, count, 1, i);
+    for (int v = i; v < i + STEP; v += LANES) {
+      reals x;
+      memcpy(&x, terms + v, sizeof x);
+      reals rounded = x + upper;
+      upper_total += (words)rounded;
+      x -= rounded - upper;
+      rounded = x + lower;
+      lower_total += (words)rounded;
+      x -= rounded - lower;
+      if (rest) memcpy(rest + v, &x, sizeof x);
+    }
+  }
+  add_level(sum, &upper_total, count, exponent);
+  add_level(sum, &lower_total, count, exponent - LEVEL_BITS);
+}
+
+/* count is a multiple of STEP. Returns false, having added nothing, if levels cannot do it. */
+HC_INLINE bool add_by_levels(hc_exact *sum, const double *terms, int count) {
+  exponents range = exponents_of(terms, count);
+  if (range.least > range.greatest) { /* all are zeros */
+    for (int i = 0; i < count && !sum->not_minus_zero; i++) add_term(sum, terms[i]);
+    return true;
+  }
+  /* The last level's unit must be no greater than any term's, and no rest may be subnormal. */
+  int top = range.greatest + 2, pairs = (top - range.least + LEVEL_BITS - 1) / LEVEL_BITS / 2 + 1;
+  if (top >= MAX_EXPONENT || range.least < 3 * LEVEL_BITS || 2 * pairs > MAX_LEVELS) return false;
+
+  double rest[BLOCK];
+  const double *left = terms;
+  for (; pairs > 1; pairs--, top -= 2 * LEVEL_BITS, left = rest)
+    add_two_levels(sum, left, count, top, rest, terms);
+  add_two_levels(sum, left, count, top, NULL, terms);
+  sum->not_minus_zero = 1;
+  return true;
+}
+
+/* Levels need it, and a program may have set another mode. */
+HC_INLINE bool rounds_to_nearest(void) {
+  static const volatile double tiny = 0x1p-60;
+  return 1 + tiny == 1 - tiny;
+}
+
+HC_INLINE void add_contiguous(hc_exact *sum, const double *terms, int64_t count) {
+  bool levels = rounds_to_nearest();
+  for (int64_t first = 0; first < count; first += BLOCK) {
+    int size = hc_min(count - first, BLOCK), done = size - size % STEP;
+    add_load(sum, size);
+    if (!levels || !done || !add_by_levels(sum, terms + first, done)) done = 0;
+    for (int i = done; i < size; i++) add_term(sum, terms[first + i]);
+  }
+}
+
+static void add_plain(hc_exact *sum, const double *terms, int64_t count) {
+  add_contiguous(sum, terms, count);
+}
+HC_WIDE static void add_wide(hc_exact *sum, const double *terms, int64_t count) {
+  add_contiguous(sum, terms, count);
+}
+
+static void add_doubles(hc_exact *sum, const double *terms, int64_t count) {
+  (hc_has_wide_vectors() ? add_wide : add_plain)(sum, terms, count);
+}
+
 void hc_exact_add_f64(hc_exact *sum, const double *terms, int64_t count, int64_t stride) {
-  for (int64_t i = 0; i < count; i++) hc_exact_add(sum, terms[i * stride]);
+  if (stride == 1) {
+    add_doubles(sum, terms, count);
+    return;
+  }
+  double block[BLOCK];
+  for (int64_t first = 0; first < count; first += BLOCK) {
+    int64_t size = hc_min(count - first, BLOCK);
+    for (int64_t i = 0; i < size; i++) block[i] = terms[(first + i) * stride];
+    add_doubles(sum, block, size);
+  }
 }
 
 void hc_exact_add_f32(hc_exact *sum, const float *terms, int64_t count, int64_t stride) {
-  for (int64_t i = 0; i < count; i++) hc_exact_add(sum, terms[i * stride]);
+  double block[BLOCK];
+  for (int64_t first = 0; first < count; first += BLOCK) {
+    int64_t size = hc_min(count - first, BLOCK);
+    for (int64_t i = 0; i < size; i++) block[i] = terms[(first + i) * stride];
+    add_doubles(sum, block, size);
+  }
 }
 
 /* ---- Rounding ---- */
