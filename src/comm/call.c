@@ -1,6 +1,8 @@
 /* Checks the arguments of a collective, lays out its buffers and hands them to its recipe. */
 #include "comm/call.h"
 
+#include <halocline/collectives.h>
+
 #include <inttypes.h>
 #include <string.h>
 
