@@ -28,7 +28,7 @@ struct hc_field {
   hc_field_spec spec;
   int64_t size;   /* of an element */
   hc_view *views; /* one for each of the grid's patches, with box and strides filled in */
-  /* The grid's axes and HC_COMPONENTS, fastest first, as they lie in memory on most ranks. It is
+  /* The grid's axes and HC_COMPONENTS, fastest first, as the largest patch stores them. It is
    * the same on all ranks, so messages in this order match. */
   int order[HC_REGION_DIM];
   uint64_t digest;     /* tells this field from others; the same on all ranks */
@@ -40,6 +40,9 @@ struct hc_field {
     void (*release)(void *state); /* at the last reference; the state may have holds */
   } parts[HC_FIELD_PART_COUNT];
 };
+
+/* The layers next to a patch's border that the field's exchanges can read, a nodal border apart. */
+int hc_field_reach(const hc_field *field, int axis);
 
 /* Returns field. */
 HC_EXPORT hc_field *hc_field_hold(hc_field *field);
@@ -60,12 +63,13 @@ typedef struct {
   const hc_transform *map; /* from those to the patch's, which it must store; NULL: the same */
   int first, ncomp;        /* the components; 0 of them = all */
   const int *order;        /* of the viewer's axes, as hc_field::order; NULL: the field's */
-} hc_piece;
+} hc_field_piece;
 
 /* The piece as a region with ndim + 1 axes, in slot first_slot + patch. Not for a field with
  * callbacks. */
-HC_EXPORT hc_region hc_field_region(const hc_field *field, int first_slot, const hc_piece *piece);
+HC_EXPORT hc_region hc_field_region(const hc_field *field, int first_slot,
+                                    const hc_field_piece *piece);
 /* The same for any field: one with callbacks gets a codec that lives as long as the plan, which
  * must hold the field. */
 HC_EXPORT hc_region hc_build_piece(hc_builder *b, hc_field *field, int first_slot,
-                                   const hc_piece *piece);
+                                   const hc_field_piece *piece);
