@@ -1,0 +1,16 @@
+/* How one patch's array lies in memory. */
+#pragma once
+
+#include "grid/field.h"
+
+/* A box with no gaps: components fastest, then axis 0. Its size must have been checked. */
+hc_view hc_packed_view(int ndim, const hc_box *box, int ncomp);
+
+/* Fills in what a view of the field's patch leaves zero, and checks its box and strides. */
+hc_status hc_complete_view(const hc_field *field, int patch, hc_view *view);
+
+/* Fails unless the pointer can be an array of the field's elements. */
+hc_status hc_check_array(const hc_field *field, const void *data);
+
+/* The axes and HC_COMPONENTS, by rising distance in memory. */
+void hc_memory_order(int ndim, const hc_view *view, int order[HC_REGION_DIM]);
