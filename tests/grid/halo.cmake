@@ -1,0 +1,11 @@
+# More rank counts and routes for the random halos.
+halocline_rank_test(grid-halo_oracle threads 16)
+halocline_rank_test(grid-halo_oracle threads 64)
+halocline_rank_test(grid-halo_oracle threads 4 direct_copy=false)
+halocline_rank_test(grid-halo_oracle mpi 2)
+halocline_rank_test(grid-halo_oracle mpi 2 direct_copy=false)
+
+# More than MPICH has contexts, and than a process may have open files.
+halocline_test(grid-halo_cases.5000-plans MPI 2
+  COMMAND $<TARGET_FILE:grid-halo_cases> mpi 2 many_plans_and_fields
+  ENVIRONMENT HALO_PLANS=5000 LABELS unsanitized)

@@ -1,0 +1,54 @@
+/* Halos inside a program that uses MPI itself. The last ones are released after MPI_Finalize. */
+#include "grid/halo_grids.h"
+
+#include <halocline/mpi.h>
+
+static hc_field *ring_field(hc_comm **comm) {
+  assert_ok(hc_comm_from_mpi(MPI_COMM_WORLD, NULL, comm));
+  hc_grid *grid = ring_grid(*comm);
+  hc_field *field = numbered_field(grid, (hc_field_spec){.ghost = 1});
+  hc_grid_release(grid);
+  assert_ok(hc_field_sync(field, NULL));
+  return field;
+}
+
+/* The send ends only if rank 0's wait lets MPI progress, and the wildcard would take any of the
+ * halo's messages that it could see. */
+static void the_users_messages_progress_and_never_mix(hc_comm *unused) {
+  (void)unused;
+  hc_comm *comm;
+  hc_field *u = ring_field(&comm);
+  int rank = hc_comm_rank(comm);
+  for (int step = 0; step < 4; step++) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    int message = rank == 1 ? 42 + step : 0;
+    number_points(u, 100 * step);
+    if (rank == 0)
+      MPI_Irecv(&message, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &request);
+    if (rank == 1 && step % 2) MPI_Ssend(&message, 1, MPI_INT, 0, step, MPI_COMM_WORLD);
+    assert_ok(hc_field_sync(u, NULL));
+    if (rank == 1 && step % 2 == 0) MPI_Ssend(&message, 1, MPI_INT, 0, step, MPI_COMM_WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    assert_int_equal(message, rank < 2 ? 42 + step : 0);
+    assert_ring_filled(u, 100 * step);
+  }
+  hc_field_release(u), hc_comm_release(comm);
+}
+
+int main(int argc, char **argv) {
+  const struct CMUnitTest tests[] = {RANK_TEST(the_users_messages_progress_and_never_mix)};
+  test_begin(argc, argv);
+  int failures = cmocka_run_group_tests(tests, NULL, NULL);
+
+  hc_comm *comm;
+  hc_plan *plan;
+  hc_field *u = ring_field(&comm);
+  assert_ok(hc_halo_new(&(hc_halo_spec){1, &u}, &plan));
+  assert_ok(hc_plan_reverse(plan, HC_MAX, NULL));
+  int code = test_end(failures), finalized;
+  MPI_Finalized(&finalized);
+  assert_true(finalized);
+  assert_ring_filled(u, 0);
+  hc_comm_release(comm), hc_field_release(u), hc_plan_release(plan);
+  return code;
+}
