@@ -119,7 +119,7 @@ static hc_status allocate_arrays(hc_field *field, int64_t bytes) {
 static hc_status agree_on_spec(hc_field *field) {
   static const char *const low[] = FOR_EACH_AXIS("the low ghost width"),
                            *const high[] = FOR_EACH_AXIS("the high ghost width"),
-                           *const nodal[] = FOR_EACH_AXIS("whether the field is nodal");
+                           *const nodal[] = FOR_EACH_AXIS("the nodal flag");
   const hc_field_spec *spec = &field->spec;
   const hc_grid *grid = field->grid;
   uint64_t directions = hc_mix_text(0, spec->vector);
@@ -136,7 +136,8 @@ static hc_status agree_on_spec(hc_field *field) {
     facts[n++] = (hc_fact){high[a], spec->ghost_hi[a]};
     facts[n++] = (hc_fact){nodal[a], spec->nodal[a]};
   }
-  facts[n++] = (hc_fact){"the field's directions or vector", (int64_t)directions, true};
+  facts[n++] =
+      (hc_fact){"the field's vector, or one of its directions,", (int64_t)directions, true};
   facts[n++] = (hc_fact){"the field's name", (int64_t)hc_mix_text(0, spec->name), true};
   for (int i = 0; i < n; i++) field->digest = hc_mix(field->digest, facts[i].value);
   return hc_agree_on(grid->context, field_new, HC_OK, NULL, facts, n);

@@ -41,10 +41,10 @@ static hc_status agree_on_geometry(hc_comm *comm, const char *call, hc_status st
       {"the topology's number of axes", topo->ndim},
       {"the topology's number of blocks", topo->nblocks},
       {"the topology's number of cells", topo->ncells},
-      {"the topology's block sizes or links", (int64_t)topo->digest, true},
+      {"the topology, in its block sizes or links,", (int64_t)topo->digest, true},
       {"the decomposition's number of ranks", decomp ? decomp->nranks : 0},
       {"the decomposition's number of patches", decomp ? decomp->npatches : 0},
-      {"the decomposition's patches", decomp ? (int64_t)decomp->digest : 0, true}};
+      {"the decomposition's list of patches", decomp ? (int64_t)decomp->digest : 0, true}};
   return hc_agree_on(&comm->context, call, HC_OK, NULL, facts, sizeof facts / sizeof *facts);
 }
 

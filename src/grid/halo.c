@@ -55,13 +55,13 @@ hc_status hc_halo_agree(const hc_halo *halo, const char *call, hc_status status)
   for (int i = 0; i < halo->nfields; i++) {
     uint64_t digest = halo->members[i].field->digest;
     if (i < NAMED) {
-      snprintf(names[i], sizeof names[i], "which field stands at index %d", i);
+      snprintf(names[i], sizeof names[i], "the field at index %d", i);
       facts[n++] = (hc_fact){names[i], (int64_t)digest, true};
     } else {
       rest = hc_mix(rest, digest);
     }
   }
-  facts[n++] = (hc_fact){"which fields stand after index 15", (int64_t)rest, true};
+  facts[n++] = (hc_fact){"a field after index 15", (int64_t)rest, true};
   return hc_agree_on(halo->context, call, status, NULL, facts, n);
 }
 
@@ -206,20 +206,16 @@ static hc_status prepare_sync(hc_field *field, const hc_opts *opts, hc_plan **pl
     hc_halo_spec spec = {.nfields = 1, .fields = &field, .info = opts->info};
     return build_plan(field->grid->context, field_sync, HC_OK, &spec, opts->plan);
   }
-  HC_TRY(find_kept_plan(field, opts ? opts->info : NULL, plan));
-  HC_REQUIRE(!hc_plan_busy(*plan), "the last sync of \"%.80s\" has not been waited for",
-             field->spec.name);
-  return HC_OK;
+  return find_kept_plan(field, opts ? opts->info : NULL, plan);
 }
 
-static __attribute__((noinline)) hc_status sync_with_checks(hc_field *field, const hc_opts *opts) {
+static __attribute__((noinline)) hc_status prepare_and_sync(hc_field *field, const hc_opts *opts) {
   hc_plan *plan = NULL;
   HC_TRY(hc_within(field_sync, prepare_sync(field, opts, &plan)));
   return plan ? hc_plan_start(plan, opts) : HC_OK;
 }
 
 hc_status hc_field_sync(hc_field *field, const hc_opts *opts) {
-  bool routine = field && field->sync && !(opts && (opts->plan || opts->info)) &&
-                 field->grid->context->failure == HC_OK && !hc_plan_busy(field->sync);
-  return routine ? hc_plan_start(field->sync, opts) : sync_with_checks(field, opts);
+  bool routine = field && field->sync && !(opts && (opts->plan || opts->info));
+  return routine ? hc_plan_start(field->sync, opts) : prepare_and_sync(field, opts);
 }

@@ -87,7 +87,7 @@ static inline const hc_halo_member *hc_move_member(const hc_halo *halo, const hc
 }
 
 /* An end of a move that lies on this rank. Both count their elements in the target's order. */
-hc_piece hc_move_piece(const hc_halo *halo, const hc_move *move, hc_move_end end);
+hc_field_piece hc_move_piece(const hc_halo *halo, const hc_move *move, hc_move_end end);
 hc_region hc_build_move_end(hc_builder *b, const hc_halo *halo, const hc_move *move,
                             hc_move_end end);
 /* Adds this rank's part of a move. `to` stands for the target, if that is here. */

@@ -59,7 +59,7 @@ static void append_move(const hc_halo *halo, const entry *chosen, hc_move_end en
     list->starts[list->npeers] = list->starts[list->npeers - 1];
   }
   const hc_halo_member *member = hc_move_member(halo, chosen->move, end);
-  hc_piece piece = hc_move_piece(halo, chosen->move, end);
+  hc_field_piece piece = hc_move_piece(halo, chosen->move, end);
   hc_region region = hc_field_region(member->field, 0, &piece);
   int64_t index[HC_REGION_DIM] = {0}, offset = region.offset, *count = &list->starts[list->npeers];
   for (int axis = 0; axis < region.ndim; ++*count) {

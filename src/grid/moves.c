@@ -88,22 +88,23 @@ void hc_moves_free(hc_moves *moves) {
   free(moves->list.items);
 }
 
-hc_piece hc_move_piece(const hc_halo *halo, const hc_move *move, hc_move_end end) {
+hc_field_piece hc_move_piece(const hc_halo *halo, const hc_move *move, hc_move_end end) {
   const hc_field *target = halo->members[move->to.field].field;
   const hc_feed *feed = move->feed;
   bool source = end == HC_SOURCE;
-  return (hc_piece){.patch = hc_grid_local_patch(target->grid, source ? feed->from : feed->to),
-                    .box = feed->box,
-                    .map = source ? &feed->map : NULL,
-                    .first = source ? move->from.comp : move->to.comp,
-                    .ncomp = move->ncomp,
-                    .order = target->order};
+  return (hc_field_piece){.patch =
+                              hc_grid_local_patch(target->grid, source ? feed->from : feed->to),
+                          .box = feed->box,
+                          .map = source ? &feed->map : NULL,
+                          .first = source ? move->from.comp : move->to.comp,
+                          .ncomp = move->ncomp,
+                          .order = target->order};
 }
 
 hc_region hc_build_move_end(hc_builder *b, const hc_halo *halo, const hc_move *move,
                             hc_move_end end) {
   const hc_halo_member *member = hc_move_member(halo, move, end);
-  hc_piece piece = hc_move_piece(halo, move, end);
+  hc_field_piece piece = hc_move_piece(halo, move, end);
   return hc_build_piece(b, member->field, member->first_slot, &piece);
 }
 

@@ -2,7 +2,8 @@
 #include "base/machine.h"
 #include "grid/layout.h"
 
-static hc_region region_in_view(const hc_field *field, const hc_view *view, const hc_piece *piece) {
+static hc_region region_in_view(const hc_field *field, const hc_view *view,
+                                const hc_field_piece *piece) {
   const int *order = piece->order ? piece->order : field->order;
   const hc_transform *map = piece->map;
   hc_region region = {.type = field->spec.type, .ndim = field->grid->ndim + 1};
@@ -24,7 +25,7 @@ static hc_region region_in_view(const hc_field *field, const hc_view *view, cons
   return region;
 }
 
-hc_region hc_field_region(const hc_field *field, int first_slot, const hc_piece *piece) {
+hc_region hc_field_region(const hc_field *field, int first_slot, const hc_field_piece *piece) {
   hc_region region = region_in_view(field, &field->views[piece->patch], piece);
   region.slot = first_slot + piece->patch;
   return region;
@@ -87,7 +88,7 @@ static bool is_packed(const hc_region *region) {
 }
 
 static hc_region build_codec(hc_builder *b, hc_field *field, int first_slot,
-                             const hc_piece *piece) {
+                             const hc_field_piece *piece) {
   int ndim = field->grid->ndim, ncomp = field->spec.ncomp;
   hc_box box = piece->map ? hc_transform_box(ndim, piece->map, &piece->box) : piece->box;
   hc_view packed = hc_packed_view(ndim, &box, ncomp);
@@ -112,7 +113,8 @@ static hc_region build_codec(hc_builder *b, hc_field *field, int first_slot,
   return region;
 }
 
-hc_region hc_build_piece(hc_builder *b, hc_field *field, int first_slot, const hc_piece *piece) {
+hc_region hc_build_piece(hc_builder *b, hc_field *field, int first_slot,
+                         const hc_field_piece *piece) {
   return field->spec.callbacks ? build_codec(b, field, first_slot, piece)
                                : hc_field_region(field, first_slot, piece);
 }

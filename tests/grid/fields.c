@@ -17,11 +17,13 @@ static hc_grid *strip_grid(hc_comm *comm) {
 static void grids_from_each_ranks_patches(hc_comm *comm) {
   int rank = hc_comm_rank(comm), size = hc_comm_size(comm), count = (rank + 2) % 3, total = 0;
   hc_topo *topo = topo_of((hc_topo_spec){1, 1, 0, &(hc_block){.cells = {4 * size}}});
-  hc_patch mine[] = {{0, -7, {{4 * rank + 2}, {4 * rank + 4}}}, {0, 99, {{4 * rank}, {4 * rank + 2}}}};
+  hc_patch mine[] = {{0, -7, {{4 * rank + 2}, {4 * rank + 4}}},
+                     {0, 99, {{4 * rank}, {4 * rank + 2}}}};
   hc_grid *grid;
   assert_ok(hc_grid_from_patches(comm, topo, count, count ? mine : NULL, &grid));
   assert_int_equal(hc_grid_npatches(grid), count);
-  for (int i = 0; i < count; i++) assert_int_equal(hc_grid_patch(grid, i).box.lo[0], mine[i].box.lo[0]);
+  for (int i = 0; i < count; i++)
+    assert_int_equal(hc_grid_patch(grid, i).box.lo[0], mine[i].box.lo[0]);
   for (int r = 0; r < size; r++)
     for (int i = 0; i < (r + 2) % 3; i++) {
       hc_patch patch = hc_decomp_patch(hc_grid_decomp(grid), total++);
@@ -64,7 +66,7 @@ static void grids_that_do_not_fit(hc_comm *comm) {
   assert_fails(try_grid(comm, (hc_block){NULL, {64, 64}, {last}}, (hc_decomp_spec){1}),
                HC_ERR_MISMATCH, "links", "rank ");
   assert_fails(try_grid(comm, block, (hc_decomp_spec){2, {1 + last, 2 - last}}), HC_ERR_MISMATCH,
-               "decomposition's patches");
+               "list of patches");
 }
 
 /* ---- Fields ---- */
@@ -115,7 +117,8 @@ static hc_status try_field(hc_grid *grid, hc_field_spec spec) {
 }
 
 #define assert_refused(words, ...)                                                                 \
-  assert_fails(try_field(grid, (hc_field_spec){__VA_ARGS__}), HC_ERR_ARGUMENT, "hc_field_new: ", words)
+  assert_fails(try_field(grid, (hc_field_spec){__VA_ARGS__}), HC_ERR_ARGUMENT,                     \
+               "hc_field_new: ", words)
 
 static void bad_specs_are_refused(hc_comm *comm) {
   hc_grid *grid = strip_grid(comm);
@@ -141,21 +144,25 @@ static void bad_arrays_are_refused(hc_comm *comm) {
                  .views = &(hc_view){data, hc_grid_patch(grid, 0).box});
   assert_refused("overlap: stride[1] is 3", .views = &(hc_view){data, .stride = {1, 3}});
   assert_refused("overlap: stride[1] is 0", .views = &(hc_view){data, .stride = {1}});
-  assert_refused("overlap: stride[0] is -1", .ncomp = 2, .views = &(hc_view){data, .stride = {-1, 4}});
-  assert_refused("overlap: comp_stride is 11", .ncomp = 2, .views = &(hc_view){data, .comp_stride = 11});
+  assert_refused("overlap: stride[0] is -1", .ncomp = 2,
+                 .views = &(hc_view){data, .stride = {-1, 4}});
+  assert_refused("overlap: comp_stride is 11", .ncomp = 2,
+                 .views = &(hc_view){data, .comp_stride = 11});
   assert_refused("2^56", .views = &(hc_view){data, .stride = {1, INT64_MIN}});
   assert_refused("2^56", .views = &(hc_view){data, .stride = {1, INT64_C(1) << 53}});
   assert_refused("2^56", .views = &(hc_view){data, {{INT64_MIN, 0}, {INT64_MAX, 3}}});
   assert_ok(try_field(grid, (hc_field_spec){.views = &(hc_view){data + 11, .stride = {-3, -1}}}));
 
   hc_field *field = numbered_field(grid, (hc_field_spec){0});
-  assert_fails(hc_field_bind(field, 1, data), HC_ERR_ARGUMENT, "hc_field_bind: there is no patch 1");
+  assert_fails(hc_field_bind(field, 1, data), HC_ERR_ARGUMENT,
+               "hc_field_bind: there is no patch 1");
   assert_fails(hc_field_bind(field, 0, NULL), HC_ERR_ARGUMENT, "NULL");
   hc_field_release(field), hc_grid_release(grid);
 }
 
 #define assert_differs(words, ...)                                                                 \
-  assert_fails(try_field(grid, (hc_field_spec){__VA_ARGS__}), HC_ERR_MISMATCH, "hc_field_new: ", words, "rank ")
+  assert_fails(try_field(grid, (hc_field_spec){__VA_ARGS__}), HC_ERR_MISMATCH,                     \
+               "hc_field_new: ", words, "rank ")
 
 static void ranks_that_disagree_on_a_field(hc_comm *comm) {
   if (hc_comm_size(comm) == 1) {
@@ -166,7 +173,7 @@ static void ranks_that_disagree_on_a_field(hc_comm *comm) {
   assert_differs("type", .type = HC_I64);
   assert_differs("ncomp", .ncomp = 2);
   assert_differs("high ghost width along axis 1", .ghost_hi = {0, 2});
-  assert_differs("nodal along axis 0", .nodal = {true});
+  assert_differs("nodal flag along axis 0", .nodal = {true});
   assert_differs("directions", .directions = (int[]){1});
   assert_differs("name", .name = "u");
   assert_fails(try_field(is_last(comm) ? ring : grid, (hc_field_spec){0}), HC_ERR_MISMATCH, "grid");
@@ -192,10 +199,13 @@ static void halos_that_are_refused(hc_comm *comm) {
   hc_info *info;
   assert_ok(hc_info_new(last ? "direct_copy=false" : "direct_copy=true", &info));
   assert_fails(try_halo((hc_halo_spec){0}), HC_ERR_ARGUMENT, "hc_halo_new: there are no fields");
-  assert_fails(try_halo((hc_halo_spec){2, (hc_field *[]){u, last ? u : v}}), HC_ERR_ARGUMENT, "\"u\" is listed twice");
-  assert_fails(try_halo((hc_halo_spec){2, (hc_field *[]){last ? NULL : u, v}}), HC_ERR_ARGUMENT, "field 0 is NULL");
+  assert_fails(try_halo((hc_halo_spec){2, (hc_field *[]){u, last ? u : v}}), HC_ERR_ARGUMENT,
+               "\"u\" is listed twice");
+  assert_fails(try_halo((hc_halo_spec){2, (hc_field *[]){last ? NULL : u, v}}), HC_ERR_ARGUMENT,
+               "field 0 is NULL");
   if (hc_comm_size(comm) > 1) {
-    assert_fails(try_halo((hc_halo_spec){1 + last, (hc_field *[]){u, v}}), HC_ERR_MISMATCH, "number of fields");
+    assert_fails(try_halo((hc_halo_spec){1 + last, (hc_field *[]){u, v}}), HC_ERR_MISMATCH,
+                 "number of fields");
     assert_fails(try_halo((hc_halo_spec){1, last ? &u : &v}), HC_ERR_MISMATCH, "field", "index 0");
     assert_fails(try_halo((hc_halo_spec){1, &u, last}), HC_ERR_MISMATCH, "faces_only");
     assert_fails(try_halo((hc_halo_spec){1, &u, .info = info}), HC_ERR_MISMATCH, "direct_copy");
@@ -205,9 +215,10 @@ static void halos_that_are_refused(hc_comm *comm) {
   hc_request *request;
   hc_plan *plan;
   hc_halo_lists *lists;
-  assert_fails(hc_field_sync(u, &(hc_opts){.request = &request, .plan = &plan}), HC_ERR_ARGUMENT, "hc_field_sync: ");
+  assert_fails(hc_field_sync(u, &(hc_opts){.request = &request, .plan = &plan}), HC_ERR_ARGUMENT,
+               "hc_field_sync: ");
   assert_ok(hc_field_sync(u, &(hc_opts){.request = &request}));
-  assert_fails(hc_field_sync(u, NULL), HC_ERR_ARGUMENT, "\"u\" has not been waited for");
+  assert_fails(hc_field_sync(u, NULL), HC_ERR_ARGUMENT, "halo of \"u\" is still in flight");
   assert_ok(hc_wait(request));
   assert_ring_filled(u, 0);
   assert_ok(hc_barrier(comm, &(hc_opts){.plan = &plan}));
@@ -219,7 +230,8 @@ static void halos_that_are_refused(hc_comm *comm) {
 static hc_status try_fields(hc_grid *grid, int count, const hc_field_spec *specs) {
   hc_field *fields[2];
   for (int i = 0; i < count; i++) assert_ok(hc_field_new(grid, &specs[i], &fields[i]));
-  hc_status status = count == 1 ? hc_field_sync(fields[0], NULL) : try_halo((hc_halo_spec){count, fields});
+  hc_status status =
+      count == 1 ? hc_field_sync(fields[0], NULL) : try_halo((hc_halo_spec){count, fields});
   for (int i = 0; i < count; i++) hc_field_release(fields[i]);
   return status;
 }
@@ -228,8 +240,10 @@ static void vectors_that_do_not_fit_the_links(hc_comm *comm) {
   hc_topo *sphere;
   assert_ok(hc_gallery_new("cubed-sphere", 4, &sphere));
   hc_grid *grid = grid_on(comm, sphere, (hc_decomp_spec){6});
-  hc_field_spec u = {"u", .ghost = 1, .nodal = {true, false}, .directions = (int[]){1}, .vector = "wind"};
-  hc_field_spec v = {"v", .ghost = 1, .nodal = {false, true}, .directions = (int[]){2}, .vector = "wind"};
+  hc_field_spec u = {"u", .ghost = 1, .nodal = {true, false}, .directions = (int[]){1},
+                     .vector = "wind"};
+  hc_field_spec v = {"v", .ghost = 1, .nodal = {false, true}, .directions = (int[]){2},
+                     .vector = "wind"};
   assert_ok(try_fields(grid, 2, (hc_field_spec[]){u, v}));
   assert_fails(try_fields(grid, 1, &(hc_field_spec){"u", .nodal = {true}}), HC_ERR_ARGUMENT,
                "hc_field_sync: the link from", "staggered field \"u\" is nodal", "one vector");
@@ -237,10 +251,13 @@ static void vectors_that_do_not_fit_the_links(hc_comm *comm) {
 
   hc_field_spec unnamed = v, narrower = v, single = v, centred = v;
   unnamed.vector = NULL, narrower.ghost = 0, single.type = HC_F32, centred.nodal[1] = false;
-  assert_fails(try_fields(grid, 2, (hc_field_spec[]){unnamed, u}), HC_ERR_ARGUMENT, "name the vector");
-  assert_fails(try_fields(grid, 2, (hc_field_spec[]){u, narrower}), HC_ERR_ARGUMENT, "ghost widths");
+  assert_fails(try_fields(grid, 2, (hc_field_spec[]){unnamed, u}), HC_ERR_ARGUMENT,
+               "name the vector");
+  assert_fails(try_fields(grid, 2, (hc_field_spec[]){u, narrower}), HC_ERR_ARGUMENT,
+               "ghost widths");
   assert_fails(try_fields(grid, 2, (hc_field_spec[]){u, single}), HC_ERR_ARGUMENT, "f64 and f32");
-  assert_fails(try_fields(grid, 2, (hc_field_spec[]){centred, u}), HC_ERR_ARGUMENT, "staggered alike");
+  assert_fails(try_fields(grid, 2, (hc_field_spec[]){centred, u}), HC_ERR_ARGUMENT,
+               "staggered alike");
   hc_grid_release(grid);
 }
 
@@ -249,13 +266,15 @@ static void absurd_sizes_are_refused(hc_comm *comm) {
   hc_grid *grid = box_grid(comm, 3, cell, (hc_decomp_spec){1});
   hc_field *field;
   double never_touched[1];
-  assert_ok(hc_field_new(grid, &(hc_field_spec){.ghost = HC_MAX_GHOST, .views = &(hc_view){never_touched}}, &field));
+  assert_ok(hc_field_new(
+      grid, &(hc_field_spec){.ghost = HC_MAX_GHOST, .views = &(hc_view){never_touched}}, &field));
   assert_fails(hc_field_sync(field, NULL), HC_ERR_UNSUPPORTED, "hc_field_sync: ");
   hc_field_release(field), hc_grid_release(grid);
 }
 
 static void the_first_stale_ghost_is_named(hc_comm *comm) {
-  hc_grid *grid = box_grid(comm, 2, (hc_block){"wing", {8, 3}, {true}}, (hc_decomp_spec){2, {2, 1}});
+  hc_grid *grid =
+      box_grid(comm, 2, (hc_block){"wing", {8, 3}, {true}}, (hc_decomp_spec){2, {2, 1}});
   hc_field *u = numbered_field(grid, (hc_field_spec){"rho", .ncomp = 2, .ghost = 1});
   assert_ok(hc_field_sync(u, NULL));
   assert_ok(hc_field_verify(u));
@@ -264,9 +283,9 @@ static void the_first_stale_ghost_is_named(hc_comm *comm) {
     if (hc_grid_patch(grid, i).box.lo[0] == 4) *element(&view, AT(7, 2), 1) = 0.5;
   }
   for (int again = 0; again < 2; again++)
-    assert_fails(hc_field_verify(u), HC_ERR_MISMATCH,
-                 "hc_field_verify: ", "component 1 of \"rho\" at (-1,2) of \"wing\" on rank 0 is stale",
-                 "holds 1027", "at (7,2)", "gives 0.5", "on that rank: 1");
+    assert_fails(hc_field_verify(u), HC_ERR_MISMATCH, "hc_field_verify: ",
+                 "component 1 of \"rho\" at (-1,2) of \"wing\" on rank 0 is stale", "holds 1027",
+                 "at (7,2)", "gives 0.5", "on that rank: 1");
   hc_field_release(u), hc_grid_release(grid);
 }
 

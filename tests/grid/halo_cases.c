@@ -59,8 +59,10 @@ static void ghosts_as_wide_as_the_period(hc_comm *comm) {
 }
 
 static void a_neighbour_one_cell_thick(hc_comm *comm) {
-  hc_patch patches[] = {{0, 0, {{0, 0}, {3, 5}}}, {0, 1, {{3, 0}, {6, 2}}},
-                        {0, 2, {{3, 2}, {6, 3}}}, {0, 3, {{3, 3}, {6, 5}}}};
+  hc_patch patches[] = {{0, 0, {{0, 0}, {3, 5}}},
+                        {0, 1, {{3, 0}, {6, 2}}},
+                        {0, 2, {{3, 2}, {6, 3}}},
+                        {0, 3, {{3, 3}, {6, 5}}}};
   hc_field *u = synced(box_grid(comm, 2, (hc_block){.cells = {6, 5}},
                                 (hc_decomp_spec){.npatches = 4, .patches = patches}),
                        (hc_field_spec){.ghost = 1});
@@ -81,7 +83,8 @@ static void two_blocks_joined_at_both_ends(hc_comm *comm) {
   hc_link links[] = {{{0, 0, HC_HIGH}, {1, 0, HC_LOW}}, {{1, 0, HC_HIGH}, {0, 0, HC_LOW}}};
   for (int nranks = 1; nranks <= 2; nranks++) {
     hc_topo *topo = topo_of((hc_topo_spec){1, 2, 2, blocks, links});
-    hc_field *u = synced(grid_on(comm, topo, (hc_decomp_spec){nranks}), (hc_field_spec){.ghost = 1});
+    hc_field *u =
+        synced(grid_on(comm, topo, (hc_decomp_spec){nranks}), (hc_field_spec){.ghost = 1});
     assert_holds(u, 0, AT(-1), 0, 103);
     assert_holds(u, 0, AT(4), 0, 100);
     hc_field_release(u);
@@ -128,7 +131,8 @@ static void a_sender_never_laps_its_reader(hc_comm *comm) {
 static hc_grid *tripolar_grid(hc_comm *comm) {
   hc_block ocean = {"ocean", {8, 4}, {true}};
   hc_link fold = {{0, 1, HC_HIGH}, {0, 1, HC_HIGH}, {-1, 2}};
-  return grid_on(comm, topo_of((hc_topo_spec){2, 1, 1, &ocean, &fold}), (hc_decomp_spec){2, {2, 1}});
+  return grid_on(comm, topo_of((hc_topo_spec){2, 1, 1, &ocean, &fold}),
+                 (hc_decomp_spec){2, {2, 1}});
 }
 
 static void a_fold_negates_vectors(hc_comm *comm) {
@@ -144,8 +148,10 @@ static void a_fold_negates_vectors(hc_comm *comm) {
 
 /* The fold turns no axis, so one component of a staggered vector can be exchanged alone. */
 static void a_staggered_component_on_a_fold(hc_comm *comm) {
-  hc_field *v = synced(tripolar_grid(comm), (hc_field_spec){.ghost = 1, .nodal = {false, true},
-                                                            .directions = (int[]){2}, .vector = "wind"});
+  hc_field *v =
+      synced(tripolar_grid(comm),
+             (hc_field_spec){
+                 .ghost = 1, .nodal = {false, true}, .directions = (int[]){2}, .vector = "wind"});
   for (int i = 0; i < 4; i++) {
     assert_holds(v, 0, AT(i, 4), 0, i + 40);
     assert_holds(v, 1, AT(7 - i, 4), 0, -(i + 40));
@@ -155,8 +161,9 @@ static void a_staggered_component_on_a_fold(hc_comm *comm) {
 }
 
 static void a_vector_vanishes_at_the_poles(hc_comm *comm) {
-  hc_field *u = synced(tripolar_grid(comm), (hc_field_spec){.ncomp = 3, .nodal = {true, true},
-                                                            .directions = (int[]){1, 2, 0}});
+  hc_field *u =
+      synced(tripolar_grid(comm),
+             (hc_field_spec){.ncomp = 3, .nodal = {true, true}, .directions = (int[]){1, 2, 0}});
   for (int c = 0; c < 3; c++) {
     assert_holds(u, 0, AT(0, 4), c, c < 2 ? 0 : 2040);
     assert_holds(u, 1, AT(4, 4), c, c < 2 ? 0 : 2044);
@@ -210,11 +217,23 @@ static void check_tokamak(hc_comm *comm, int nblocks, const int (*neighbours)[4]
 
 static void tokamaks(hc_comm *comm) {
   enum { P = -1 };
-  check_tokamak(comm, 6, (const int[][4]){{P, 1, P, 4}, {0, P, P, 2}, {5, P, 1, 3},
-                                          {4, P, 2, P}, {P, 3, 0, P}, {P, 2, 5, 5}});
-  check_tokamak(comm, 12, (const int[][4]){{1, P, P, 9}, {P, 0, P, 2}, {P, 10, 1, 3}, {P, 4, 2, P},
-                                           {3, P, 5, P}, {6, P, P, 4}, {P, 5, P, 7}, {P, 11, 6, 8},
-                                           {P, 9, 7, P}, {8, P, 0, P}, {2, P, 11, 11}, {7, P, 10, 10}});
+  check_tokamak(
+      comm, 6,
+      (const int[][4]){
+          {P, 1, P, 4}, {0, P, P, 2}, {5, P, 1, 3}, {4, P, 2, P}, {P, 3, 0, P}, {P, 2, 5, 5}});
+  check_tokamak(comm, 12,
+                (const int[][4]){{1, P, P, 9},
+                                 {P, 0, P, 2},
+                                 {P, 10, 1, 3},
+                                 {P, 4, 2, P},
+                                 {3, P, 5, P},
+                                 {6, P, P, 4},
+                                 {P, 5, P, 7},
+                                 {P, 11, 6, 8},
+                                 {P, 9, 7, P},
+                                 {8, P, 0, P},
+                                 {2, P, 11, 11},
+                                 {7, P, 10, 10}});
 }
 
 /* ---- Payloads and counts ---- */
@@ -236,7 +255,8 @@ static void opaque_elements_with_a_user_operator(hc_comm *comm) {
   hc_grid *grid = ring_grid(comm);
   hc_field *u;
   hc_plan *plan;
-  hc_field_spec spec = {.type = HC_OPAQUE(sizeof(interval)), .ghost = 1, .views = &(hc_view){cells}};
+  hc_field_spec spec = {
+      .type = HC_OPAQUE(sizeof(interval)), .ghost = 1, .views = &(hc_view){cells}};
   assert_ok(hc_field_new(grid, &spec, &u));
   assert_ok(hc_field_sync(u, &(hc_opts){.plan = &plan}));
   assert_fails(hc_plan_reverse(plan, HC_MIN, NULL), HC_ERR_ARGUMENT, "opaque");
@@ -272,7 +292,8 @@ static void the_inner_box(hc_comm *comm) {
   hc_field_spec spec = {.ghost_lo = {2, 1}, .ghost_hi = {0, 1}, .nodal = {false, true}};
   assert_ok(hc_field_new(grid, &spec, &u));
   assert_ok(hc_field_new(grid, &(hc_field_spec){.ghost = 2}, &wide));
-  hc_box inner = hc_field_inner_box(u, 0), none = hc_field_inner_box(wide, 0), outer[2 * HC_MAX_DIM];
+  hc_box inner = hc_field_inner_box(u, 0), none = hc_field_inner_box(wide, 0),
+         outer[2 * HC_MAX_DIM];
   hc_box expected = hc_grid_npatches(grid) ? (hc_box){{2, 2, 0}, {7, 8, 4}} : (hc_box){0};
   assert_true(hc_box_equal(3, &inner, &expected));
   assert_memory_equal(none.lo, none.hi, sizeof none.lo);
@@ -299,7 +320,8 @@ static void two_thousand_patches_a_rank(hc_comm *comm) {
 
 static void no_neighbour_and_then_a_neighbour(hc_comm *comm) {
   int size = hc_comm_size(comm);
-  hc_field *u = synced(line_grid(comm, 4 * size, true, hc_max(size - 1, 1)), (hc_field_spec){.ghost = 1});
+  hc_field *u =
+      synced(line_grid(comm, 4 * size, true, hc_max(size - 1, 1)), (hc_field_spec){.ghost = 1});
   hc_field *v = synced(ring_grid(comm), (hc_field_spec){.ghost = 1});
   assert_ok(hc_field_sync(u, NULL));
   assert_ring_filled(v, 0);
@@ -358,7 +380,8 @@ static void route_hints_on_a_sync(hc_comm *comm) {
   number_points(u, 0);
   assert_ok(hc_field_sync(u, &(hc_opts){.info = infos[1], .plan = &plan}));
   assert_true(*(double *)hc_field_view(u, 0).data == UNTOUCHED);
-  assert_int_equal(hc_plan_traffic(plan).bytes_by_route[HC_ROUTE_MESSAGE], hc_comm_size(comm) > 1 ? 16 : 0);
+  assert_int_equal(hc_plan_traffic(plan).bytes_by_route[HC_ROUTE_MESSAGE],
+                   hc_comm_size(comm) > 1 ? 16 : 0);
   assert_ok(hc_plan_run(plan, NULL));
   assert_ring_filled(u, 0);
   hc_plan_release(plan), hc_field_release(u), hc_grid_release(grid);

@@ -11,10 +11,10 @@ enum { MAX_FIELDS = 4, MAX_COMPONENTS = 8 };
 
 typedef struct {
   hc_view actual, expected;
-  hc_box needed;          /* the patch and its ghosts */
-  char *memory, *image;   /* all of either, with padding */
+  hc_box needed;        /* the patch and its ghosts */
+  char *memory, *image; /* all of either, with padding */
   int64_t bytes;
-  bool ours;              /* whether memory is to be freed here */
+  bool ours; /* whether memory is to be freed here */
   int64_t nunfilled;
 } model_array;
 
@@ -250,7 +250,8 @@ static void share_answers(const model *m, model_field *f) {
   assert_ok(hc_allgather(m->comm, &f->fed.count, counts, 1, HC_I64, NULL));
   for (int r = 0; r < size; r++) offsets[r] = total, total += counts[r];
   fed_point *all = hc_alloc(total, sizeof *all);
-  assert_ok(hc_allgatherv(m->comm, f->fed.items, all, counts, offsets, HC_OPAQUE(sizeof *all), NULL));
+  assert_ok(
+      hc_allgatherv(m->comm, f->fed.items, all, counts, offsets, HC_OPAQUE(sizeof *all), NULL));
   free(f->fed.items), free(counts);
   f->fed.items = all, f->fed.count = f->fed.capacity = total;
 }
@@ -337,7 +338,8 @@ static void model_expect_reverse(const model *m, hc_op op) {
         if (from < 0 || !e.sign) continue;
         const hc_view *view = &e.source->arrays[from].expected;
         int64_t ghost = e.sign * start_value(m, m->round, f, fed->to, e.point, c);
-        put(e.source, view, e.owner, e.comp, apply(op, get(e.source, view, e.owner, e.comp), ghost));
+        put(e.source, view, e.owner, e.comp,
+            apply(op, get(e.source, view, e.owner, e.comp), ghost));
       }
     }
 }
@@ -348,11 +350,13 @@ static void model_compare(const model *m) {
     if (!memcmp(array->memory, array->image, array->bytes)) continue;
     FOR_POINTS(p, m->ndim, &array->actual.box) for (int c = 0; c < f->spec.ncomp; c++) {
       const char *actual = address(f, &array->actual, p, c);
-      if (memcmp(actual, address(f, &array->expected, p, c), hc_type_size(f->spec.type)) == 0) continue;
-      fail_msg("seed %llu, round %d: component %d of field %d (%s) at %s of patch %d is %lld, not %lld",
-               (unsigned long long)m->seed, m->round, c, (int)(f - m->fields),
-               hc_type_name(f->spec.type), hc_point_text(m->ndim, p).text, m->indices[patch],
-               (long long)get(f, &array->actual, p, c), (long long)get(f, &array->expected, p, c));
+      if (memcmp(actual, address(f, &array->expected, p, c), hc_type_size(f->spec.type)) == 0)
+        continue;
+      fail_msg(
+          "seed %llu, round %d: component %d of field %d (%s) at %s of patch %d is %lld, not %lld",
+          (unsigned long long)m->seed, m->round, c, (int)(f - m->fields),
+          hc_type_name(f->spec.type), hc_point_text(m->ndim, p).text, m->indices[patch],
+          (long long)get(f, &array->actual, p, c), (long long)get(f, &array->expected, p, c));
     }
     fail_msg("seed %llu: a gap in an array was written", (unsigned long long)m->seed);
   }

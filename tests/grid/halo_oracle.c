@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-static const hc_type any_type[] = {HC_F64, HC_F64, HC_I64, HC_F32,       HC_I32,
+static const hc_type any_type[] = {HC_F64, HC_F64,  HC_I64, HC_F32,       HC_I32,
                                    HC_I16, HC_C128, HC_U8,  HC_OPAQUE(3), HC_OPAQUE(20)};
 enum { WIDE_TYPES = 3, ORDERED_TYPES = 6, SIGNED_TYPES = 7, NUMBER_TYPES = 8, ALL_TYPES = 10 };
 
@@ -110,7 +110,9 @@ static void check_forward(model *m, uint64_t *random) {
   for (int i = 0; i < 3; i++) exchange(m, random_in(random, 0, 1));
 }
 
-static void cells(hc_comm *comm) { run_trials(comm, 1, &(flavour){ALL_TYPES, .check = check_forward}); }
+static void cells(hc_comm *comm) {
+  run_trials(comm, 1, &(flavour){ALL_TYPES, .check = check_forward});
+}
 
 static void nodes(hc_comm *comm) {
   run_trials(comm, 2, &(flavour){ALL_TYPES, .nodes = true, .check = check_forward});
