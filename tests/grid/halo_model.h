@@ -348,6 +348,7 @@ static void model_compare(const model *m) {
   FOR_ARRAYS(m, f, patch) {
     const model_array *array = &f->arrays[patch];
     if (!memcmp(array->memory, array->image, array->bytes)) continue;
+    scene_print(m->scene);
     FOR_POINTS(p, m->ndim, &array->actual.box) for (int c = 0; c < f->spec.ncomp; c++) {
       const char *actual = address(f, &array->actual, p, c);
       if (memcmp(actual, address(f, &array->expected, p, c), hc_type_size(f->spec.type)) == 0)

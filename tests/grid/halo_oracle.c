@@ -2,8 +2,6 @@
  * padding included, starts with a value of its own and is compared afterwards. */
 #include "halo_model.h"
 
-#include <stdio.h>
-
 static const hc_type any_type[] = {HC_F64, HC_F64,  HC_I64, HC_F32,       HC_I32,
                                    HC_I16, HC_C128, HC_U8,  HC_OPAQUE(3), HC_OPAQUE(20)};
 enum { WIDE_TYPES = 3, ORDERED_TYPES = 6, SIGNED_TYPES = 7, NUMBER_TYPES = 8, ALL_TYPES = 10 };
@@ -67,7 +65,9 @@ static void run_trials(hc_comm *comm, uint64_t first_seed, const flavour *kind) 
     uint64_t seed = first_seed * 1000000 + size * 10000 + trial, random = seed;
     unsigned keep = kind->nodes && random_in(&random, 0, 1) ? random_bits(&random) % 128 : 0;
     int nranks = random_in(&random, 0, 4) ? size : random_in(&random, 1, size);
-    scene s = scene_new(&(scene_options){.seed = seed, .nranks = nranks, .keep = keep});
+    /* With more axes the oracle takes seconds to find all copies of a node. */
+    int ndim = kind->nodes ? (int[]){1, 2, 2, 2, 3, 3, 3, 4}[random_in(&random, 0, 7)] : 0;
+    scene s = scene_new(&(scene_options){seed, nranks, ndim, keep});
     model m = model_new(comm, &s, seed, random_in(&random, 0, 3) == 0);
     add_fields(&m, &random, kind, keep);
     for (int i = 0; i < m.nfields; i++) model_store(&m, i, STORE_ANY);
@@ -311,6 +311,9 @@ static void long_rows(hc_comm *comm) {
     model_store(&m, i, i ? STORE_PACKED : STORE_LIBRARY);
   }
   model_connect(&m);
+  const char *hints = getenv("HALOCLINE_INFO");
+  if (nranks > 1 && m.npatches && (!hints || !*hints) && !strcmp(hc_comm_backend(comm), "threads"))
+    assert_true(hc_plan_traffic(m.plan).bytes_by_route[HC_ROUTE_DIRECT] > 0);
   for (int step = 0; step < 3; step++) {
     exchange(&m, step == 1);
     exchange(&m, step != 1);
