@@ -109,12 +109,13 @@ static hc_status join(hc_comm *comm, hc_comm *parent, const char *call, const in
 hc_status hc_comm_subset(hc_comm *parent, const char *call, hc_status status, const int *ranks,
                          int count, const hc_info *info, hc_comm **out) {
   hc_comm *comm = NULL;
-  parent->nsubsets++;
   if (status == HC_OK && !out) status = hc_fail(HC_ERR_ARGUMENT, "out is NULL");
   if (status == HC_OK && count) status = allocate(parent->context.transport, count, &comm);
-  if ((status = hc_agree(&parent->context, call, status)) == HC_OK)
+  if ((status = hc_agree(&parent->context, call, status)) == HC_OK) {
+    parent->nsubsets++; /* only now is it sure that every rank is in this call */
     status = hc_agree(&parent->context, call,
                       comm ? join(comm, parent, call, ranks, count, info) : HC_OK);
+  }
   return hand_over(status, comm, out);
 }
 
