@@ -57,7 +57,7 @@ HC_NODISCARD hc_status hc_sendrecv_replace(hc_comm *comm, void *data, int64_t co
 /** Waits for a message that hc_recv() would take, describes it and leaves it in place. */
 HC_NODISCARD hc_status hc_probe(hc_comm *comm, hc_type type, int source, int tag,
                                 hc_envelope *envelope, const hc_opts *opts);
-/** hc_probe() that advances all that is in flight and returns at once. */
+/** hc_probe() that returns at once. If it finds nothing, it advances all that is in flight. */
 HC_NODISCARD hc_status hc_try_probe(hc_comm *comm, hc_type type, int source, int tag,
                                     hc_envelope *envelope, bool *found);
 

@@ -1,0 +1,338 @@
+/* The calls that send, receive and probe: each is a request with up to two letters. */
+#include "base/operators.h"
+#include "comm/post.h"
+#include "plan/builder.h"
+#include "plan/request.h"
+
+#include <halocline/messages.h>
+
+#include <inttypes.h>
+#include <string.h>
+
+_Static_assert(HC_MAX_TAG == HC_TAG_LIMIT - 1, "every tag reaches the transport as it is");
+
+enum { STACK_COPY_BYTES = 4096 };
+
+/* One direction of a call. */
+typedef struct {
+  void *data;
+  int64_t count;
+  int peer, tag;
+  int64_t bytes; /* from the count, once that has been checked */
+} side;
+
+static const side no_side = {.peer = HC_NO_RANK};
+
+/* What a call asks for. */
+typedef struct {
+  const char *call;
+  side send, recv;
+  hc_type type;
+  bool synchronous;
+  bool replace; /* the two sides are one buffer */
+  bool probe;   /* the receiving side only looks */
+  hc_envelope *envelope;
+} order;
+
+typedef struct {
+  hc_request request;
+  hc_comm *comm;
+  hc_post *post;
+  const order *order;
+  hc_letter out, in;
+  bool probing;
+  void *copy;        /* of what is replaced, while that is being sent */
+  bool copy_is_lost; /* the back end may still read it */
+} operation;
+
+/* An operation that outlives its call. A plan and a run in flight each hold a reference. */
+typedef struct {
+  operation operation;
+  order order;
+  hc_refs refs;
+  bool busy;
+} kept_operation;
+
+/* ---- Arguments ---- */
+
+static hc_status check_side(const hc_comm *comm, side *s, hc_type type, bool receiving) {
+  int size = comm->context.size;
+  HC_TRY(hc_count_bytes(s->count, type, &s->bytes));
+  HC_REQUIRE((s->peer >= 0 && s->peer < size) || s->peer == HC_NO_RANK ||
+                 (receiving && s->peer == HC_ANY_SOURCE),
+             "the %s is %d, but the ranks are 0 to %d", receiving ? "source" : "destination",
+             s->peer, size - 1);
+  HC_REQUIRE((s->tag >= 0 && s->tag <= HC_MAX_TAG) || (receiving && s->tag == HC_ANY_TAG),
+             "the tag is %d, but tags are 0 to %d", s->tag, HC_MAX_TAG);
+  if (s->peer == HC_NO_RANK) s->bytes = 0;
+  HC_REQUIRE(s->data || !s->bytes, "the %s buffer is NULL", receiving ? "receive" : "send");
+  return HC_OK;
+}
+
+static bool overlap(const side *a, const side *b) {
+  uintptr_t from = (uintptr_t)a->data, to = (uintptr_t)b->data;
+  return a->bytes && b->bytes && from < to + b->bytes && to < from + a->bytes;
+}
+
+static hc_status prepare(hc_comm *comm, order *o, const hc_opts *opts, hc_post **post) {
+  if (opts && opts->request) *opts->request = NULL;
+  if (opts && opts->plan) *opts->plan = NULL;
+  HC_REQUIRE(comm, "the communicator is NULL");
+  HC_TRY(hc_check_call(&comm->context, opts));
+  HC_TRY(check_side(comm, &o->send, o->type, false));
+  HC_TRY(check_side(comm, &o->recv, o->type, true));
+  HC_REQUIRE(o->replace || !overlap(&o->send, &o->recv),
+             "the two buffers overlap; hc_sendrecv_replace works on one");
+  return hc_post_of(comm, post);
+}
+
+static hc_transfer transfer_of(const side *s, bool synchronous) {
+  return (hc_transfer){.data = s->data,
+                       .bytes = s->bytes,
+                       .peer = s->peer == HC_ANY_SOURCE ? HC_ANY : s->peer,
+                       .tag = s->tag == HC_ANY_TAG ? HC_ANY : s->tag,
+                       .lane = HC_LANE_USER,
+                       .synchronous = synchronous};
+}
+
+/* ---- The request ---- */
+
+/* Checks what has come, and tells the caller. */
+static hc_status deliver(const order *o, const hc_transfer *got, bool truncated) {
+  hc_envelope envelope = {.source = HC_NO_RANK, .tag = HC_ANY_TAG};
+  if (o->recv.peer == HC_NO_RANK) {
+    if (o->envelope) *o->envelope = envelope;
+    return HC_OK;
+  }
+  int64_t size = hc_type_size(o->type);
+  envelope = (hc_envelope){got->peer, got->tag, truncated ? 0 : got->bytes / size};
+  if (o->envelope) *o->envelope = envelope;
+  if (truncated)
+    return hc_fail(HC_ERR_TRUNCATED,
+                   "the message from rank %d with tag %d is longer than the buffer of %" PRId64
+                   " elements",
+                   got->peer, got->tag, o->recv.count);
+  if (envelope.count * size != got->bytes)
+    return hc_fail(HC_ERR_MISMATCH,
+                   "the message from rank %d with tag %d has %" PRId64
+                   " bytes, which is not a whole number of %s elements",
+                   got->peer, got->tag, got->bytes, hc_type_name(o->type));
+  return HC_OK;
+}
+
+static hc_status advance_letters(operation *op, bool *moved) {
+  if (op->probing) {
+    HC_TRY(hc_post_probe(op->post, &op->in.transfer, moved));
+    op->probing = !*moved;
+  }
+  if (op->in.state != HC_LETTER_DONE) HC_TRY(hc_post_advance(op->post, &op->in, moved));
+  return op->out.state != HC_LETTER_DONE ? hc_post_advance(op->post, &op->out, moved) : HC_OK;
+}
+
+static bool is_receiving(const operation *op) {
+  return op->probing || op->in.state != HC_LETTER_DONE;
+}
+
+static bool advance(hc_request *request) {
+  operation *op = (operation *)request;
+  bool moved = false;
+  hc_status status = advance_letters(op, &moved);
+  if (status != HC_OK) {
+    hc_context_fail(request->context, status);
+    return true;
+  }
+  if (is_receiving(op) || op->out.state != HC_LETTER_DONE) return moved;
+  hc_request_complete(request, deliver(op->order, &op->in.transfer, op->in.truncated));
+  return true;
+}
+
+static void describe(hc_request *request, char *text, size_t capacity) {
+  const operation *op = (const operation *)request;
+  const side *awaited = is_receiving(op) ? &op->order->recv : &op->order->send;
+  hc_append(text, capacity, "in %s", op->order->call);
+  if (awaited->tag != HC_ANY_TAG) hc_append(text, capacity, " with tag %d", awaited->tag);
+  if (awaited->peer == HC_ANY_SOURCE) hc_append(text, capacity, " for any rank");
+  else hc_describe_peers(request->context, &awaited->peer, 1, text, capacity);
+}
+
+static void abandon(hc_request *request) {
+  operation *op = (operation *)request;
+  hc_post_cancel(op->post, &op->in);
+  op->copy_is_lost = !hc_post_cancel(op->post, &op->out);
+}
+
+static void release_kept(void *owner) {
+  kept_operation *kept = owner;
+  if (!hc_unref(&kept->refs)) return;
+  if (!kept->operation.copy_is_lost) free(kept->operation.copy);
+  hc_comm_release(kept->operation.comm);
+  free(kept);
+}
+
+static void consume_kept(hc_request *request) {
+  ((kept_operation *)request)->busy = false;
+  release_kept(request);
+}
+
+static const hc_request_ops blocking_ops = {advance, describe, abandon, NULL};
+static const hc_request_ops kept_ops = {advance, describe, abandon, consume_kept};
+
+/* The send goes first, since the peer is probably waiting for it. */
+static hc_status start_letters(operation *op) {
+  const order *o = op->order;
+  hc_letter_clear(&op->out);
+  hc_letter_clear(&op->in);
+  op->probing = o->probe && o->recv.peer != HC_NO_RANK;
+  if (o->send.peer != HC_NO_RANK) {
+    op->out.transfer = transfer_of(&o->send, o->synchronous);
+    if (op->copy) op->out.transfer.data = memcpy(op->copy, o->send.data, o->send.bytes);
+    HC_TRY(hc_post_send(op->post, &op->out));
+  }
+  op->in.transfer = transfer_of(&o->recv, false);
+  if (!o->probe && o->recv.peer != HC_NO_RANK) hc_post_receive(op->post, &op->in);
+  return HC_OK;
+}
+
+static hc_status run(operation *op, const hc_request_ops *ops, const hc_opts *opts) {
+  hc_context *context = &op->comm->context;
+  hc_request_start(&op->request, ops, context, op->order->call, opts ? opts->info : NULL);
+  hc_status status = start_letters(op);
+  if (status != HC_OK) hc_context_fail(context, status);
+  return hc_request_submit(&op->request, opts);
+}
+
+/* ---- Blocking, non-blocking and persistent ---- */
+
+static bool needs_copy(const order *o) { return o->replace && o->send.bytes && o->recv.bytes; }
+
+static hc_status run_kept(void *owner, const hc_opts *opts) {
+  kept_operation *kept = owner;
+  HC_REQUIRE(!kept->busy, "hc_plan_run: the plan of %s is already in flight", kept->order.call);
+  kept->busy = true;
+  hc_ref(&kept->refs);
+  return run(&kept->operation, &kept_ops, opts);
+}
+
+static hc_status keep(hc_comm *comm, hc_post *post, const order *o, kept_operation **out) {
+  kept_operation *kept;
+  HC_TRY(HC_ALLOC(kept, 1));
+  kept->order = *o;
+  kept->operation.comm = hc_comm_retain(comm);
+  kept->operation.post = post;
+  kept->operation.order = &kept->order;
+  if (needs_copy(o) && !(kept->operation.copy = hc_alloc_buffer(o->send.bytes))) {
+    release_kept(kept);
+    return HC_ERR_MEMORY;
+  }
+  *out = kept;
+  return HC_OK;
+}
+
+static hc_traffic traffic_of(const kept_operation *kept) {
+  const order *o = &kept->order;
+  int me = kept->operation.comm->context.rank;
+  bool sends = o->send.peer != HC_NO_RANK && o->send.peer != me;
+  bool receives = o->recv.peer != HC_NO_RANK && o->recv.peer != me && !o->probe;
+  hc_traffic traffic = {.neighbours = sends + (receives && o->recv.peer != o->send.peer),
+                        .messages_sent = sends,
+                        .messages_received = receives,
+                        .bytes_sent = sends ? o->send.bytes : 0,
+                        .bytes_received = receives ? o->recv.bytes : 0,
+                        .buffer_bytes = needs_copy(o) ? o->send.bytes : 0};
+  if (o->send.peer != HC_NO_RANK) {
+    hc_transfer message = transfer_of(&o->send, o->synchronous);
+    traffic.bytes_by_route[hc_post_route(kept->operation.post, &message)] = o->send.bytes;
+  }
+  return traffic;
+}
+
+static hc_status run_from_heap(hc_comm *comm, hc_post *post, const order *o, const hc_opts *opts) {
+  kept_operation *kept;
+  HC_TRY(hc_within(o->call, keep(comm, post, o, &kept)));
+  if (!opts || !opts->plan) return run(&kept->operation, &kept_ops, opts);
+  hc_traffic traffic = traffic_of(kept);
+  return hc_within(o->call, hc_plan_wrap(&comm->context, o->call, kept, run_kept, release_kept,
+                                         &traffic, opts->plan));
+}
+
+static hc_status run_blocking(hc_comm *comm, hc_post *post, order *o, const hc_opts *opts) {
+  if (o->send.peer != HC_NO_RANK) {
+    hc_transfer message = transfer_of(&o->send, o->synchronous);
+    if (hc_post_try_send(post, &message)) o->send = no_side;
+  }
+  if (o->send.peer == HC_NO_RANK && o->recv.peer == HC_NO_RANK) return deliver(o, NULL, false);
+  if (needs_copy(o) && o->send.bytes > STACK_COPY_BYTES) return run_from_heap(comm, post, o, opts);
+  char copy[STACK_COPY_BYTES];
+  operation op; /* not zeroed, to keep a small message quick */
+  op.comm = comm, op.post = post, op.order = o, op.copy = needs_copy(o) ? copy : NULL;
+  return run(&op, &blocking_ops, opts);
+}
+
+static hc_status place(hc_comm *comm, order *o, const hc_opts *opts) {
+  hc_post *post;
+  HC_TRY(hc_within(o->call, prepare(comm, o, opts, &post)));
+  return opts && (opts->request || opts->plan) ? run_from_heap(comm, post, o, opts)
+                                               : run_blocking(comm, post, o, opts);
+}
+
+/* ---- The public calls ---- */
+
+hc_status hc_send(hc_comm *comm, const void *data, int64_t count, hc_type type, int dest, int tag,
+                  const hc_opts *opts) {
+  return place(comm, &(order){__func__, {(void *)data, count, dest, tag}, no_side, type}, opts);
+}
+
+hc_status hc_send_synchronous(hc_comm *comm, const void *data, int64_t count, hc_type type,
+                              int dest, int tag, const hc_opts *opts) {
+  order o = {__func__, {(void *)data, count, dest, tag}, no_side, type, .synchronous = true};
+  return place(comm, &o, opts);
+}
+
+hc_status hc_recv(hc_comm *comm, void *data, int64_t count, hc_type type, int source, int tag,
+                  hc_envelope *envelope, const hc_opts *opts) {
+  order o = {__func__, no_side, {data, count, source, tag}, type, .envelope = envelope};
+  return place(comm, &o, opts);
+}
+
+hc_status hc_sendrecv(hc_comm *comm, const void *send, int64_t send_count, int dest, int send_tag,
+                      void *recv, int64_t recv_count, int source, int recv_tag, hc_type type,
+                      hc_envelope *envelope, const hc_opts *opts) {
+  side out = {(void *)send, send_count, dest, send_tag}, in = {recv, recv_count, source, recv_tag};
+  return place(comm, &(order){__func__, out, in, type, .envelope = envelope}, opts);
+}
+
+hc_status hc_sendrecv_replace(hc_comm *comm, void *data, int64_t count, hc_type type, int dest,
+                              int send_tag, int source, int recv_tag, hc_envelope *envelope,
+                              const hc_opts *opts) {
+  side out = {data, count, dest, send_tag}, in = {data, count, source, recv_tag};
+  order o = {__func__, out, in, type, .replace = true, .envelope = envelope};
+  return place(comm, &o, opts);
+}
+
+static order probe_order(const char *call, hc_type type, int source, int tag,
+                         hc_envelope *envelope) {
+  return (order){call, no_side, {NULL, 0, source, tag}, type, .probe = true, .envelope = envelope};
+}
+
+hc_status hc_probe(hc_comm *comm, hc_type type, int source, int tag, hc_envelope *envelope,
+                   const hc_opts *opts) {
+  order o = probe_order(__func__, type, source, tag, envelope);
+  return place(comm, &o, opts);
+}
+
+/* A probe that is tested once, and called off if it has found nothing. */
+hc_status hc_try_probe(hc_comm *comm, hc_type type, int source, int tag, hc_envelope *envelope,
+                       bool *found) {
+  HC_REQUIRE(found, "hc_try_probe: found is NULL");
+  *found = false;
+  order o = probe_order(__func__, type, source, tag, envelope);
+  operation op = {.comm = comm, .order = &o};
+  hc_request *request;
+  HC_TRY(hc_within(__func__, prepare(comm, &o, NULL, &op.post)));
+  HC_TRY(run(&op, &blocking_ops, &(hc_opts){.request = &request}));
+  hc_status status = hc_test(&request, found);
+  *found &= !op.probing;
+  if (!request) return status;
+  hc_request_complete(request, HC_OK);
+  return hc_wait(request);
+}

@@ -1,0 +1,58 @@
+/* The post carries and matches the user's messages on one communicator.
+ *
+ * A message to a rank on this node goes through a ring in shared memory if it fits at once. Any
+ * other is diverted to the transport, so a sender never needs its reader to make room. A sender
+ * returns to the ring only when all that it diverted has been matched. Whatever lies in a ring is
+ * therefore older than whatever waits in the transport, and a reader that looks in that order sees
+ * each sender's messages in order. */
+#pragma once
+
+#include "comm/comm.h"
+
+typedef struct hc_post hc_post;
+
+typedef enum {
+  HC_LETTER_DONE,
+  HC_LETTER_UNMATCHED,
+  HC_LETTER_IN_RING,
+  HC_LETTER_IN_TRANSPORT,
+} hc_letter_state;
+
+/* One send or receive, which stays in place until it is done or has been cancelled. It starts as
+ * hc_letter_clear leaves it, with the transfer set; a receive that is done has the sender, tag and
+ * length there. */
+typedef struct hc_letter {
+  hc_transfer transfer;
+  hc_letter_state state;
+  bool truncated;
+  void *spill;                    /* takes in a message that is too long */
+  int64_t read;                   /* bytes so far */
+  uint32_t frame;                 /* the next to read */
+  struct hc_letter *next, **link; /* among the unmatched receives */
+} hc_letter;
+
+static inline void hc_letter_clear(hc_letter *letter) {
+  letter->state = HC_LETTER_DONE;
+  letter->truncated = false;
+  letter->spill = NULL;
+}
+
+/* The communicator's post, which is made at its first use; local. */
+hc_status hc_post_of(hc_comm *comm, hc_post **out);
+
+/* How a message travels when its reader keeps up. */
+hc_route hc_post_route(hc_post *post, const hc_transfer *message);
+/* Sends a message through shared memory if that is possible at once. */
+bool hc_post_try_send(hc_post *post, const hc_transfer *message);
+
+void hc_post_receive(hc_post *post, hc_letter *letter);
+
+/* A failure of the following calls leaves the ranks out of step. */
+hc_status hc_post_send(hc_post *post, hc_letter *letter);
+/* Does what can be done without waiting. Sets *moved if that was anything. */
+hc_status hc_post_advance(hc_post *post, hc_letter *letter, bool *moved);
+/* Looks for the message that a receive started now would take, and describes it in `wanted`. */
+hc_status hc_post_probe(hc_post *post, hc_transfer *wanted, bool *found);
+
+/* Gives up on a letter. Returns false if its buffer may still be read. */
+bool hc_post_cancel(hc_post *post, hc_letter *letter);
