@@ -42,7 +42,7 @@ typedef struct {
   hc_comm *space;  /**< The same time; ranked by row * columns + column. */
 } hc_comm_table;
 
-/** Arranges the ranks so that rank = (row * columns + column) * times + time. The product of the
+/** Arranges the ranks so that rank = (time * rows + row) * columns + column. The product of the
  * three numbers is comm's size. */
 HC_NODISCARD hc_status hc_comm_split_table(hc_comm *comm, int rows, int columns, int times,
                                            const hc_info *info, hc_comm_table *out);

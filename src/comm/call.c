@@ -3,6 +3,8 @@
 
 #include <halocline/collectives.h>
 
+#include <halocline/split.h>
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -20,6 +22,7 @@ enum {
   ROOT_SENDS = 2,    /* no other rank has a send buffer */
   ROOT_RECEIVES = 4, /* no other rank has a receive buffer */
   PAIRWISE = 8,      /* only the two ends of a part know its size */
+  ALONG_EDGES = 16,  /* the parts belong to the edges of a graph, not to ranks */
 };
 
 typedef struct {
@@ -48,9 +51,17 @@ static const collective collectives[HC_CALL_KINDS] = {
                                       REDUCES},
     [HC_SCAN_CALL] = {"hc_scan", hc_plan_scan, ONE, ONE, REDUCES},
     [HC_EXSCAN_CALL] = {"hc_exscan", hc_plan_exscan, ONE, ONE, REDUCES},
+    [HC_NEIGHBOUR_ALLTOALLV_CALL] = {"hc_neighbour_alltoallv", hc_plan_neighbour_alltoallv, LISTED,
+                                     LISTED, PAIRWISE | ALONG_EDGES},
 };
 
 const char *hc_call_name(hc_call_kind kind) { return collectives[kind].name; }
+
+int hc_call_parts(const hc_comm *comm, hc_call_kind kind, int slot) {
+  if (!(collectives[kind].traits & ALONG_EDGES)) return comm->context.size;
+  const hc_graph_spec *graph = hc_graph_of(comm);
+  return slot == HC_SEND_SLOT ? graph->ndests : graph->nsources;
+}
 
 /* A call on its way to a plan. */
 typedef struct {
@@ -64,6 +75,16 @@ typedef struct {
 } draft;
 
 static bool has_parts(shape s) { return s == EACH || s == LISTED; }
+
+static bool along_edges(const draft *d) { return d->what->traits & ALONG_EDGES; }
+
+static int64_t nparts_in(const draft *d, int slot) {
+  return hc_call_parts(d->schedule.comm, d->call->kind, slot);
+}
+
+static int64_t nparts_in_both(const draft *d) {
+  return nparts_in(d, HC_SEND_SLOT) + nparts_in(d, HC_RECV_SLOT);
+}
 
 /* ---- Laying out the buffers ---- */
 
@@ -83,15 +104,17 @@ static hc_status list_part(const draft *d, const hc_buffer *buffer, int rank, in
 
 static hc_status list_parts(const draft *d, const char *name, const hc_buffer *buffer,
                             hc_parts *parts) {
-  HC_REQUIRE(buffer->counts, "the counts of %s are NULL", name);
+  int64_t nparts = nparts_in(d, parts->whole.slot);
+  HC_REQUIRE(buffer->counts || !nparts, "the counts of %s are NULL", name);
   HC_REQUIRE(buffer->types || d->call->kind != HC_ALLTOALLW_CALL, "the types of %s are NULL", name);
-  parts->list = d->lists + (int64_t)parts->whole.slot * d->schedule.size;
+  parts->list = d->lists + parts->whole.slot * nparts_in(d, HC_SEND_SLOT);
   int64_t lo = INT64_MAX, hi = 0, end = 0;
-  for (int rank = 0; rank < d->schedule.size; rank++) {
+  for (int rank = 0; rank < nparts; rank++) {
     hc_strip *part = &parts->list[rank];
     part->slot = parts->whole.slot;
     if (list_part(d, buffer, rank, &end, part) != HC_OK)
-      return hc_fail(HC_ERR_ARGUMENT, "rank %d's part of %s: %s", rank, name, hc_last_error());
+      return hc_fail(HC_ERR_ARGUMENT, "%s %d's part of %s: %s", along_edges(d) ? "edge" : "rank",
+                     rank, name, hc_last_error());
     if (part->count) lo = hc_min(lo, part->first), hi = hc_max(hi, end);
   }
   if (hi) parts->whole.first = lo, parts->whole.count = hi - lo;
@@ -119,7 +142,7 @@ static hc_strip strip_for(const hc_parts *parts, shape holds, int rank) {
 static hc_status lay_out_buffers(draft *d) {
   hc_schedule *s = &d->schedule;
   s->send.whole.slot = HC_SEND_SLOT, s->recv.whole.slot = HC_RECV_SLOT;
-  if (d->send == LISTED || d->recv == LISTED) HC_TRY(HC_ALLOC(d->lists, 2 * (int64_t)s->size));
+  if (d->send == LISTED || d->recv == LISTED) HC_TRY(HC_ALLOC(d->lists, nparts_in_both(d)));
   HC_TRY(lay_out(d, "send", &d->call->send, d->send, &s->send));
   HC_TRY(lay_out(d, "recv", &d->call->recv, d->recv, &s->recv));
   if (d->send == OWN) s->send.whole.count = hc_part_of(&s->recv, s->rank).count;
@@ -127,7 +150,7 @@ static hc_status lay_out_buffers(draft *d) {
   HC_REQUIRE(d->call->send.data || !s->send.whole.count, "send is NULL");
   HC_REQUIRE(d->call->recv.data || !s->recv.whole.count, "%s is NULL",
              d->call->kind == HC_BCAST_CALL ? "data" : "recv");
-  if (!d->send || !d->recv) return HC_OK;
+  if (!d->send || !d->recv || along_edges(d)) return HC_OK;
   int64_t sent = strip_for(&s->send, d->send, s->rank).count;
   int64_t expected = strip_for(&s->recv, d->recv, s->rank).count;
   HC_REQUIRE(sent == expected, "rank %d sends itself %" PRId64 " bytes but expects %" PRId64,
@@ -170,7 +193,7 @@ static int by_address(const void *a, const void *b) {
 }
 
 static range *add_ranges(const draft *d, const hc_parts *parts, bool written, range *next) {
-  for (int i = 0; i < (parts->list ? d->schedule.size : 1); i++) {
+  for (int i = 0; i < (parts->list ? nparts_in(d, parts->whole.slot) : 1); i++) {
     hc_strip strip = parts->list ? parts->list[i] : parts->whole;
     uintptr_t lo = address_of(d, strip);
     if (strip.count) *next++ = (range){lo, lo + hc_bytes_of(&d->schedule, strip.count), written};
@@ -203,9 +226,9 @@ static bool parts_ascend(const hc_parts *parts, int count) {
 
 static hc_status check_overlap(const draft *d, bool with_send) {
   const hc_schedule *s = &d->schedule;
-  if (!with_send && parts_ascend(&s->recv, s->size)) return HC_OK;
+  if (!with_send && parts_ascend(&s->recv, nparts_in(d, HC_RECV_SLOT))) return HC_OK;
   range *ranges;
-  HC_TRY(HC_ALLOC(ranges, 2 * (int64_t)s->size));
+  HC_TRY(HC_ALLOC(ranges, nparts_in_both(d)));
   range *end = add_ranges(d, &s->recv, true, ranges);
   if (with_send) end = add_ranges(d, &s->send, false, end);
   qsort(ranges, end - ranges, sizeof *ranges, by_address);
@@ -226,7 +249,7 @@ static hc_status place_buffers(draft *d, hc_spacing *spacing) {
   if (hc_spacing_fits(spacing, send, recv)) return check_overlap(d, false);
   spacing->nearest = (uintptr_t)send - (uintptr_t)recv;
   spacing->width = 1, spacing->tied = true;
-  return check_overlap(d, !join_in_place(d));
+  return check_overlap(d, along_edges(d) || !join_in_place(d));
 }
 
 /* ---- Building ---- */
@@ -269,6 +292,7 @@ static hc_signature signature_of(const draft *d) {
 /* A digest of each part sent, less one of each part expected: over all ranks, these cancel. */
 static uint64_t balance_of(const draft *d) {
   const hc_schedule *s = &d->schedule;
+  if (along_edges(d)) return hc_edge_balance(s);
   uint64_t balance = 0;
   for (int rank = 0; d->what->traits & PAIRWISE && rank < s->size; rank++) {
     if (d->send == LISTED || (d->send && rank == s->root))
@@ -304,7 +328,7 @@ static hc_status build(draft *d, const hc_info *info, hc_plan **plan) {
   if (compares) hc_plan_comparison(s, d->what->name, &signature, balance_of(d));
   add_rounds(d);
   /* Ranks that found a mismatch on their node's boards would leave the other nodes waiting. */
-  return hc_build_queued(&s->builder, compares ? NULL : &signature, plan);
+  return hc_build_queued(&s->builder, compares || along_edges(d) ? NULL : &signature, plan);
 }
 
 hc_status hc_call_plan(hc_comm *comm, const hc_arguments *call, const hc_opts *opts, hc_plan **plan,

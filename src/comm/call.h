@@ -21,6 +21,7 @@ typedef enum {
   HC_REDUCE_SCATTER_BLOCK_CALL,
   HC_SCAN_CALL,
   HC_EXSCAN_CALL,
+  HC_NEIGHBOUR_ALLTOALLV_CALL,
   HC_CALL_KINDS
 } hc_call_kind;
 
@@ -56,6 +57,9 @@ static inline bool hc_spacing_fits(const hc_spacing *p, const void *send, const 
   bool in_range = (uintptr_t)send - (uintptr_t)recv - p->nearest < p->width;
   return in_range == p->tied && (send || !p->needs_send) && (recv || !p->needs_recv);
 }
+
+/* How many entries the arrays of the buffer in that slot have. */
+int hc_call_parts(const hc_comm *comm, hc_call_kind kind, int slot);
 
 /* The public function. */
 const char *hc_call_name(hc_call_kind kind);

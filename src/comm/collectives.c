@@ -5,6 +5,7 @@
 #include "plan/plan.h"
 
 #include <halocline/collectives.h>
+#include <halocline/split.h>
 
 #include <string.h>
 
@@ -131,8 +132,8 @@ static hc_status run_through_cache(hc_comm *comm, const hc_arguments *call, cons
   if (info) hints = comm->context.hints, hc_hints_apply(&hints, info);
   extras x;
   x.present = x.count = 0;
-  add_arrays(&x, &call->send, comm->context.size);
-  add_arrays(&x, &call->recv, comm->context.size);
+  add_arrays(&x, &call->send, hc_call_parts(comm, call->kind, HC_SEND_SLOT));
+  add_arrays(&x, &call->recv, hc_call_parts(comm, call->kind, HC_RECV_SLOT));
   add_extra(&x, info ? &hints : NULL, sizeof hints);
   add_extra(&x, opts && call->scalars.op == HC_USER ? opts->user_op : NULL, sizeof(hc_user_op));
   entry *found = find(c, call->kind, call->scalars, &x, send, recv);
@@ -245,6 +246,16 @@ hc_status hc_alltoallw(hc_comm *comm, const void *send, const int64_t *send_coun
   hc_buffer from = {send, send_counts, send_offsets, send_types};
   hc_buffer to = {recv, recv_counts, recv_offsets, recv_types};
   return run(comm, &(hc_arguments){HC_ALLTOALLW_CALL, {.type = HC_U8}, from, to}, opts);
+}
+
+hc_status hc_neighbour_alltoallv(hc_comm *graph, const void *send, const int64_t *send_counts,
+                                 const int64_t *send_offsets, void *recv,
+                                 const int64_t *recv_counts, const int64_t *recv_offsets,
+                                 hc_type type, const hc_opts *opts) {
+  HC_REQUIRE(hc_graph_of(graph),
+             "hc_neighbour_alltoallv: the communicator has no graph; hc_comm_graph makes one");
+  hc_buffer from = {send, send_counts, send_offsets}, to = {recv, recv_counts, recv_offsets};
+  return run(graph, &(hc_arguments){HC_NEIGHBOUR_ALLTOALLV_CALL, {.type = type}, from, to}, opts);
 }
 
 hc_status hc_reduce(hc_comm *comm, const void *send, void *recv, int64_t count, hc_type type,

@@ -159,10 +159,15 @@ bool hc_native_alltoall(hc_schedule *s, hc_strip to, hc_strip from, int64_t coun
 typedef void hc_recipe(hc_schedule *s);
 hc_recipe hc_plan_barrier, hc_plan_bcast, hc_plan_gather, hc_plan_gatherv, hc_plan_scatter,
     hc_plan_scatterv, hc_plan_allgather, hc_plan_alltoall, hc_plan_alltoallv, hc_plan_reduce,
-    hc_plan_allreduce, hc_plan_reduce_scatter, hc_plan_scan, hc_plan_exscan;
+    hc_plan_allreduce, hc_plan_reduce_scatter, hc_plan_scan, hc_plan_exscan,
+    hc_plan_neighbour_alltoallv;
 
 /* HC_SUM_EXACT of floating-point numbers, in the manner of one of the reducing recipes. */
 void hc_plan_exact_sum(hc_schedule *s, hc_recipe *recipe);
+
+/* For the next function: over all ranks these cancel, if the ends of each edge agree on its count.
+ */
+uint64_t hc_edge_balance(const hc_schedule *s);
 
 /* Leading rounds that fail the plan on all ranks unless they are in the same call with the same
  * signature, and their balances add up to 0. */
