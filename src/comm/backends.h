@@ -1,0 +1,12 @@
+/* What an add-on needs in order to be chosen by name. */
+#pragma once
+
+#include "base/status.h"
+
+#include <halocline/comm.h>
+
+/* Makes a communicator of all the job's ranks, starting the back end if need be. */
+typedef hc_status hc_backend_open(const hc_info *info, hc_comm **out);
+
+/* The number of processes that a launcher says it has started, or 0. */
+HC_EXPORT long hc_launched_ranks(void);

@@ -1,0 +1,22 @@
+# Programs that need a link line or a launch of their own.
+add_executable(comm-by_name ${CMAKE_CURRENT_LIST_DIR}/programs/by_name.c)
+halocline_compile(comm-by_name)
+target_link_libraries(comm-by_name PRIVATE halocline)
+if(TARGET halocline-mpi)
+  add_dependencies(comm-by_name halocline-mpi)
+endif()
+set(by_name $<TARGET_FILE:comm-by_name>)
+halocline_test(comm-by_name.alone COMMAND ${by_name} auto serial 1)
+halocline_test(comm-by_name.launched COMMAND ${by_name} auto mpi 2 MPI 2)
+halocline_test(comm-by_name.fails COMMAND ${by_name} mpi mpi 2 fail MPI 2)
+if(TEST comm-by_name.fails)
+  # The exit status is not looked at, but a hang still fails.
+  set_tests_properties(comm-by_name.fails PROPERTIES PASS_REGULAR_EXPRESSION "last rank gives up")
+endif()
+
+add_executable(comm-huge_message ${CMAKE_CURRENT_LIST_DIR}/programs/huge_message.c)
+halocline_compile(comm-huge_message)
+target_link_libraries(comm-huge_message PRIVATE test-support)
+set(huge $<TARGET_FILE:comm-huge_message>)
+halocline_test(comm-huge_message.threads2 COMMAND ${huge} threads 2 LABELS unsanitized)
+halocline_test(comm-huge_message.mpi2 COMMAND ${huge} mpi 2 MPI 2 LABELS unsanitized)
