@@ -2,6 +2,7 @@
  * otherwise through one. A box that has its ranks to itself gives each of them one patch. */
 #include "geometry/partition.h"
 
+#include <float.h>
 #include <math.h>
 
 /* How far over the mean a rank may be before a cut with more surface is preferred. */
@@ -13,7 +14,7 @@ typedef struct {
   hc_scale *scale;
   int ndim;
   unsigned axes;
-  double cell_weight; /* a trace added for each cell, so that free cells are spread evenly too */
+  double cell_weight; /* with costs only a trace, so that free cells are spread evenly too */
   double fair_load;   /* the mean over all ranks, times the tolerance */
   bool looks_ahead;
   int next_rank;
@@ -33,9 +34,10 @@ typedef struct {
   double weight;
 } cut;
 
-static double weigh(const bisector *b, int block, const hc_box *box) {
-  double cells = (double)hc_box_volume(b->ndim, box);
-  return cells > 0 ? hc_weigh(b->scale, block, box) + b->cell_weight * cells : 0;
+static bool has_costs(const bisector *b) { return b->scale->spec->cost || b->scale->sums; }
+
+static double least_weight(const bisector *b, const hc_box *box) {
+  return b->cell_weight * (double)hc_box_volume(b->ndim, box);
 }
 
 /* How many ranks a box can keep busy. */
@@ -46,23 +48,26 @@ static int64_t capacity(const bisector *b, const hc_box *box) {
   return count;
 }
 
-static piece part(const piece *whole, const cut *c, hc_side side) {
+static piece part(const bisector *b, const piece *whole, const cut *c, hc_side side) {
   piece p = *whole;
   (side == HC_LOW ? p.box.hi : p.box.lo)[c->axis] = c->at;
-  p.weight = side == HC_LOW ? c->weight : fmax(whole->weight - c->weight, 0);
+  p.weight = side == HC_LOW ? c->weight : fmax(whole->weight - c->weight, least_weight(b, &p.box));
   return p;
 }
 
+/* The lower part never outweighs the whole, so that costs which fail to add up still halve. */
 static cut cut_at(const bisector *b, const piece *p, int axis, int64_t at) {
   hc_box below = p->box;
   below.hi[axis] = at;
-  return (cut){.axis = axis, .at = at, .weight = weigh(b, p->block, &below)};
+  double spare = fmax(p->weight - least_weight(b, &p->box), 0);
+  double weight = least_weight(b, &below) + fmin(hc_weigh(b->scale, p->block, &below), spare);
+  return (cut){.axis = axis, .at = at, .weight = weight};
 }
 
 /* The plane from first to last whose weight below is nearest the target. */
 static cut find_plane(const bisector *b, const piece *p, int axis, double target, int64_t first,
                       int64_t last) {
-  if (!b->scale->spec->cost && !b->scale->sums) {
+  if (!has_costs(b)) {
     double layer = p->weight / (double)hc_box_extent(&p->box, axis);
     int64_t at = hc_max(first, hc_min(last, p->box.lo[axis] + llround(target / layer)));
     return (cut){.axis = axis, .at = at, .weight = layer * (double)(at - p->box.lo[axis])};
@@ -129,7 +134,7 @@ static cut choose_cut(const bisector *b, const piece *p, int nranks, bool looks_
 static double try_out(const bisector *b, const piece *p, int nranks, const cut *c) {
   double heaviest = 0;
   for (hc_side side = HC_LOW; side <= HC_HIGH; side++) {
-    piece half = part(p, c, side);
+    piece half = part(b, p, c, side);
     int n = side == HC_LOW ? c->nranks : nranks - c->nranks;
     cut next = n > 1 ? choose_cut(b, &half, n, false) : (cut){0};
     heaviest = fmax(heaviest, n > 1 ? try_out(b, &half, n, &next) : half.weight);
@@ -172,9 +177,9 @@ static hc_status give(bisector *b, const piece *pieces, int count) {
 static hc_status bisect_box(bisector *b, const piece *p, int nranks) {
   if (nranks == 1) return give(b, p, 1);
   cut c = choose_cut(b, p, nranks, b->looks_ahead && nranks <= LOOKAHEAD_RANKS);
-  piece half = part(p, &c, HC_LOW);
+  piece half = part(b, p, &c, HC_LOW);
   HC_TRY(bisect_box(b, &half, c.nranks));
-  half = part(p, &c, HC_HIGH);
+  half = part(b, p, &c, HC_HIGH);
   return bisect_box(b, &half, nranks - c.nranks);
 }
 
@@ -232,7 +237,7 @@ static parting choose_parting(const bisector *b, const piece *pieces, int count,
   for (int i = 0; i < naxes && best.load > fair; i++) {
     int a = axes[i];
     cut c = find_plane(b, p, a, target - below.weight, p->box.lo[a] + 1, p->box.hi[a] - 1);
-    piece low = part(p, &c, HC_LOW);
+    piece low = part(b, p, &c, HC_LOW);
     parting next = rate((parting){index, .is_through = true, c}, add(b, below, &low), all, nranks);
     if (next.load < best.load) best = next;
   }
@@ -248,8 +253,8 @@ static hc_status bisect_run(bisector *b, piece *pieces, int count, int nranks) {
   parting where = choose_parting(b, pieces, count, nranks);
   piece *border = &pieces[where.index], high = *border;
   if (where.is_through) {
-    high = part(border, &where.through, HC_HIGH);
-    *border = part(border, &where.through, HC_LOW);
+    high = part(b, border, &where.through, HC_HIGH);
+    *border = part(b, border, &where.through, HC_LOW);
   }
   HC_TRY(bisect_run(b, pieces, where.index + where.is_through, where.nranks));
   *border = high;
@@ -264,13 +269,12 @@ hc_status hc_bisect(hc_scale *scale, int nranks, unsigned axes, hc_patches *out)
   tally all = {0};
   for (int i = 0; i < topo->nblocks; i++) {
     pieces[i] = (piece){i, hc_block_box(topo, i)};
-    pieces[i].weight = weigh(&b, i, &pieces[i].box);
+    if (has_costs(&b)) pieces[i].weight = hc_weigh(scale, i, &pieces[i].box);
     all = add(&b, all, &pieces[i]);
   }
   double cells = (double)topo->ncells;
-  if (scale->spec->cost || scale->sums) b.cell_weight = fmax(1e-6 * all.weight / cells, 1e-300);
-  for (int i = 0; i < topo->nblocks; i++)
-    pieces[i].weight += b.cell_weight * (double)hc_box_volume(b.ndim, &pieces[i].box);
+  b.cell_weight = all.weight > 0 ? fmax(1e-6 * all.weight / cells, DBL_MIN) : 1;
+  for (int i = 0; i < topo->nblocks; i++) pieces[i].weight += least_weight(&b, &pieces[i].box);
   nranks = (int)hc_min(nranks, all.room);
   b.fair_load = tolerance * (all.weight + b.cell_weight * cells) / nranks;
   hc_status status = HC_RESERVE(out, nranks + topo->nblocks - 1);

@@ -100,9 +100,10 @@ hc_status hc_box_tree_build(hc_box_tree *tree, int ndim, int ngroups, int nitems
   builder b = {tree, 2 * ndim + 1};
   HC_TRY(HC_ALLOC(tree->roots, ngroups + 1));
   HC_TRY(HC_ALLOC(tree->exits, 2 * (int64_t)nitems));
-  HC_TRY(HC_ALLOC(tree->bounds, 4 * (int64_t)nitems * ndim));
-  int64_t *records;
-  HC_TRY(HC_ALLOC(records, (int64_t)nitems * b.width));
+  tree->bounds = hc_alloc_buffer((int64_t)sizeof(int64_t) * nitems * 4 * ndim);
+  if (!tree->bounds) return HC_ERR_MEMORY;
+  int64_t *records = hc_alloc_buffer((int64_t)sizeof(int64_t) * nitems * b.width);
+  if (!records) return HC_ERR_MEMORY;
   gather(&b, ngroups, nitems, source, context, tree->roots, records);
   int node = 0;
   for (int g = 0, first = 0; g < ngroups; g++) {
