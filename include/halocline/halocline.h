@@ -16,6 +16,7 @@
 #include <halocline/messages.h>
 #include <halocline/index.h>
 #include <halocline/particles.h>
+#include <halocline/picture.h>
 #include <halocline/plan.h>
 #include <halocline/reduce.h>
 #include <halocline/split.h>

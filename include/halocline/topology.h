@@ -9,7 +9,7 @@
 HC_BEGIN_API
 
 /** @name Limits
- * A spec past one of them is refused before anything is allocated for it.
+ * A spec past one of them is refused.
  * @{ */
 #define HC_MAX_EXTENT (INT64_C(1) << 40) /**< Cells along one axis of a block. */
 #define HC_MAX_CELLS (INT64_C(1) << 56)  /**< Cells in all blocks. */
