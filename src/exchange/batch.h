@@ -1,0 +1,73 @@
+/* The inside of a batch. Declaring a transfer reserves all that its run needs. */
+#pragma once
+
+#include "exchange/round.h"
+#include "exchange/table.h"
+#include "memory/region.h"
+
+#include <halocline/batch.h>
+
+/* Transfers start at multiples of this within a message. */
+enum { HC_BATCH_ALIGNMENT = 16 };
+
+/* Leads every message, so that its receiver can tell whether it is the one declared. */
+typedef struct {
+  alignas(HC_BATCH_ALIGNMENT) uint64_t digest; /* of the run's number, and of types and sizes */
+  int64_t bytes;                               /* of the transfers */
+  int64_t body;                                /* bytes that follow on their own, or 0 */
+} hc_manifest;
+
+typedef struct {
+  hc_region region;
+  void *data;
+  void (*callback)(void *buffer, void *context);
+  int64_t bytes;
+  int64_t next; /* for the same peer, or -1 */
+} hc_batch_item;
+
+typedef struct {
+  int rank, turn;
+  int64_t first, last;  /* items */
+  hc_manifest manifest; /* of them all */
+} hc_batch_peer;
+
+typedef struct {
+  hc_flight head, body;
+  int peer;
+  int64_t first, count; /* items */
+  hc_manifest manifest;
+  char *buffer;
+  int64_t length;
+  enum { HC_BATCH_POSTED, HC_BATCH_OPENED, HC_BATCH_REFUSED, HC_BATCH_SERVED } state; /* incoming */
+} hc_batch_message;
+
+/* What goes out, or what comes in. */
+typedef struct {
+  HC_LIST(hc_batch_item) items;
+  HC_LIST(hc_batch_peer) peers;
+  hc_table by_rank;
+  HC_LIST(hc_batch_message) messages;
+  int64_t ndone; /* all messages before this one are */
+  char *arena;
+  int64_t wanted, capacity;
+} hc_batch_side;
+
+struct hc_batch {
+  hc_request request;
+  hc_refs refs;
+  hc_comm *comm;
+  hc_hints preset, hints; /* as it was made with, and as this run has them */
+  hc_batch_side out, in;
+
+  bool busy, stuck;
+  uint64_t ticket;
+  int stage;
+  bool has_turn; /* later runs must not post anything yet */
+  bool in_round; /* for the check and the barriers */
+  hc_round round;
+  hc_status status; /* the run's first failure */
+  char message[HC_MESSAGE_BYTES];
+};
+
+/* Forgets what was declared, and keeps the memory. */
+void hc_batch_side_clear(hc_batch_side *side);

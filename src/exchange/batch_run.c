@@ -1,0 +1,395 @@
+/* Running a batch. The runs on a communicator post their messages in the order in which they were
+ * started, so they can share their tags.
+ *
+ * Receives are posted first, but some MPIs overrun a posted buffer if a long message is longer than
+ * expected. So a long message goes in two parts: its manifest leaves before anything is packed, and
+ * the receive for its body is posted when that has come. */
+#include "exchange/batch.h"
+
+#include "base/integers.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* Below the size up to which MPIs copy a message, and so cut it off safely. */
+enum { LONGEST_HEAD = 3968 };
+
+static bool hint(const hc_batch *batch, hc_hint which) { return batch->hints.value[which] != 0; }
+
+static hc_context *context_of(const hc_batch *batch) { return &batch->comm->context; }
+
+static void note_failure(hc_batch *batch, hc_status status) {
+  if (status == HC_OK || batch->status != HC_OK) return;
+  batch->status = status;
+  snprintf(batch->message, sizeof batch->message, "%s", hc_last_error());
+}
+
+/* ---- From transfers to messages ---- */
+
+static int by_turn(const void *left, const void *right) {
+  return hc_compare(((const hc_batch_peer *)left)->turn, ((const hc_batch_peer *)right)->turn);
+}
+
+static void enter(hc_manifest *manifest, const hc_batch_item *item) {
+  manifest->digest = hc_mix(hc_mix(manifest->digest, item->region.type), item->bytes);
+  manifest->bytes += item->bytes;
+}
+
+/* Interleaved, each rank begins with its neighbour in that direction, so that they do not all turn
+ * to rank 0 first. */
+static void sort_peers(const hc_batch *batch, hc_batch_side *side, int direction) {
+  const hc_context *context = context_of(batch);
+  for (int64_t p = 0; p < side->peers.count; p++) {
+    hc_batch_peer *peer = &side->peers.items[p];
+    int64_t ahead = (int64_t)direction * (peer->rank - context->rank) - 1 + context->size;
+    peer->turn = hint(batch, HC_HINT_BATCH_ORDER) ? (int)(ahead % context->size) : peer->rank;
+  }
+  if (side->peers.count > 1)
+    qsort(side->peers.items, side->peers.count, sizeof *side->peers.items, by_turn);
+}
+
+static void lay_out(const hc_batch *batch, hc_batch_side *side) {
+  const hc_manifest empty = {.digest = batch->ticket};
+  char *end = side->arena;
+  for (int64_t p = 0; p < side->peers.count; p++) {
+    hc_batch_peer *peer = &side->peers.items[p];
+    hc_batch_message *message = NULL;
+    peer->manifest = empty;
+    for (int64_t i = peer->first; i >= 0; i = side->items.items[i].next) {
+      const hc_batch_item *item = &side->items.items[i];
+      if (!message || !hint(batch, HC_HINT_BATCH_COMBINE)) {
+        message = &side->messages.items[side->messages.count++];
+        *message =
+            (hc_batch_message){.peer = peer->rank, .first = i, .manifest = empty, .buffer = end};
+        end += sizeof(hc_manifest);
+      }
+      enter(&message->manifest, item);
+      enter(&peer->manifest, item);
+      end += hc_round_up(item->bytes, HC_BATCH_ALIGNMENT);
+      message->count++;
+      message->length = end - message->buffer;
+      if (message->length > LONGEST_HEAD) message->manifest.body = message->length - sizeof empty;
+    }
+  }
+}
+
+/* ---- One message ---- */
+
+static bool is_local(const hc_batch *batch, const hc_batch_message *message) {
+  return message->peer == context_of(batch)->rank;
+}
+
+static hc_flight *head_of(hc_batch_message *message, bool synchronous) {
+  message->head.transfer = (hc_transfer){.data = message->buffer,
+                                         .bytes = message->length - message->manifest.body,
+                                         .peer = message->peer,
+                                         .tag = HC_TAG_BATCH,
+                                         .synchronous = synchronous};
+  return &message->head;
+}
+
+static hc_flight *body_of(hc_batch_message *message, bool synchronous) {
+  message->body.transfer = (hc_transfer){.data = message->buffer + sizeof(hc_manifest),
+                                         .bytes = message->manifest.body,
+                                         .peer = message->peer,
+                                         .tag = HC_TAG_BATCH_BODY,
+                                         .synchronous = synchronous};
+  return &message->body;
+}
+
+/* All ones is a NaN in every floating-point type. */
+static void poison(const hc_batch *batch, const hc_batch_message *message) {
+  if (hint(batch, HC_HINT_POISON)) memset(message->buffer, 0xff, message->length);
+}
+
+static void move_items(const hc_batch_side *side, const hc_batch_message *message, char *buffer,
+                       bool pack) {
+  buffer += sizeof(hc_manifest);
+  for (int64_t k = 0, i = message->first; k < message->count; k++) {
+    const hc_batch_item *item = &side->items.items[i];
+    if (item->callback) item->callback(buffer, item->data);
+    else if (item->bytes && pack) hc_region_pack(&item->region, item->data, buffer);
+    else if (item->bytes) hc_region_unpack(&item->region, item->data, buffer);
+    buffer += hc_round_up(item->bytes, HC_BATCH_ALIGNMENT);
+    i = item->next;
+  }
+}
+
+/* NULL stands for nothing declared. */
+static hc_status compare(int source, const hc_manifest *sent, const hc_manifest *declared) {
+  if (!sent) return hc_fail(HC_ERR_MISMATCH, "a receive from rank %d has no send", source);
+  if (!declared) return hc_fail(HC_ERR_MISMATCH, "a send from rank %d has no receive", source);
+  if (sent->bytes != declared->bytes)
+    return hc_fail(HC_ERR_MISMATCH, "rank %d sends %lld bytes where %lld were declared", source,
+                   (long long)sent->bytes, (long long)declared->bytes);
+  if (sent->digest != declared->digest)
+    return hc_fail(HC_ERR_MISMATCH,
+                   "rank %d sends other types or sizes than were declared, or in another run",
+                   source);
+  return HC_OK;
+}
+
+/* The first message to or from this rank itself, and their number. */
+static hc_batch_message *local_messages(const hc_batch *batch, const hc_batch_side *side,
+                                        int64_t *count) {
+  hc_batch_message *first = NULL;
+  *count = 0;
+  for (int64_t m = 0; m < side->messages.count; m++)
+    if (is_local(batch, &side->messages.items[m]) && !(*count)++) first = &side->messages.items[m];
+  return first;
+}
+
+/* What this rank sends to itself is handed over from the buffer in which it was packed. */
+static hc_status pair_local_messages(hc_batch *batch) {
+  int64_t nsent, ndeclared;
+  hc_batch_message *sent = local_messages(batch, &batch->out, &nsent);
+  hc_batch_message *declared = local_messages(batch, &batch->in, &ndeclared);
+  for (int64_t m = 0; m < ndeclared; m++) declared[m].buffer = m < nsent ? sent[m].buffer : NULL;
+  return nsent > ndeclared ? compare(sent->peer, &sent->manifest, NULL) : HC_OK;
+}
+
+/* Reads a head that has landed, and asks for the body. */
+static void open_message(hc_batch *batch, hc_batch_message *message) {
+  const hc_manifest *sent = (const hc_manifest *)message->buffer;
+  bool cut_off = message->head.transfer.bytes < 0;
+  hc_status status =
+      cut_off ? hc_fail(HC_ERR_MISMATCH, "rank %d does not send the %lld bytes that were declared",
+                        message->peer, (long long)message->manifest.bytes)
+              : compare(message->peer, sent, &message->manifest);
+  note_failure(batch, status);
+  message->state = status == HC_OK ? HC_BATCH_OPENED : HC_BATCH_REFUSED;
+  if (is_local(batch, message) || cut_off || !sent->body) return;
+  if (status == HC_OK) hc_flight_receive(context_of(batch), body_of(message, false));
+  else
+    hc_flight_drain(context_of(batch), &message->body, message->peer, HC_TAG_BATCH_BODY,
+                    sent->body);
+}
+
+/* ---- Stages: each returns whether it has ended ---- */
+
+static void barrier(hc_batch *batch) {
+  if (hint(batch, HC_HINT_BATCH_BARRIER)) hc_round_vote(&batch->round, HC_OK);
+}
+
+/* Both lists are in ascending order of rank. */
+static hc_status compare_manifests(const hc_batch *batch) {
+  const hc_round *round = &batch->round;
+  HC_TRY(hc_round_intake(round));
+  for (int64_t s = 0, d = 0; s < round->narrived || d < batch->in.peers.count; s++, d++) {
+    const hc_arrival *sent = s < round->narrived ? round->arrivals.items[s] : NULL;
+    const hc_batch_peer *declared = d < batch->in.peers.count ? &batch->in.peers.items[d] : NULL;
+    int source = hc_min(sent ? sent->flight.transfer.peer : INT32_MAX,
+                        declared ? declared->rank : INT32_MAX);
+    HC_TRY(compare(source,
+                   sent && sent->flight.transfer.peer == source ? (const void *)sent->data : NULL,
+                   declared && declared->rank == source ? &declared->manifest : NULL));
+  }
+  return HC_OK;
+}
+
+static bool check_sizes(hc_batch *batch) {
+  if (!hint(batch, HC_HINT_CHECK)) return true;
+  hc_batch_side *in = &batch->in;
+  for (int64_t p = 0; p < in->peers.count; p++) in->peers.items[p].turn = in->peers.items[p].rank;
+  if (in->peers.count > 1)
+    qsort(in->peers.items, in->peers.count, sizeof *in->peers.items, by_turn);
+  hc_round_vote(&batch->round, compare_manifests(batch));
+  return true;
+}
+
+static bool post_receives(hc_batch *batch) {
+  for (int64_t m = 0; m < batch->in.messages.count; m++) {
+    hc_batch_message *message = &batch->in.messages.items[m];
+    if (is_local(batch, message)) continue;
+    poison(batch, message);
+    if (!hc_flight_receive(context_of(batch), head_of(message, false))) return false;
+  }
+  barrier(batch);
+  return true;
+}
+
+static bool send_message(hc_batch *batch, hc_batch_message *message) {
+  bool synchronous = hint(batch, HC_HINT_BATCH_SEND);
+  return is_local(batch, message) ||
+         hc_flight_send(context_of(batch),
+                        (message->manifest.body ? body_of : head_of)(message, synchronous));
+}
+
+static bool announce(hc_batch *batch, hc_batch_message *message) {
+  memcpy(message->buffer, &message->manifest, sizeof message->manifest);
+  return is_local(batch, message) || !message->manifest.body ||
+         hc_flight_send(context_of(batch), head_of(message, false));
+}
+
+static bool fill_and_send(hc_batch *batch) {
+  hc_batch_side *out = &batch->out;
+  bool hold = hint(batch, HC_HINT_BATCH_HOLD);
+  for (int64_t m = 0; m < out->messages.count; m++) {
+    hc_batch_message *message = &out->messages.items[m];
+    poison(batch, message);
+    if (!hold && !announce(batch, message)) return false;
+    move_items(out, message, message->buffer, true);
+    if (!hold && !send_message(batch, message)) return false;
+  }
+  for (int64_t m = 0; hold && m < out->messages.count; m++)
+    if (!announce(batch, &out->messages.items[m]) || !send_message(batch, &out->messages.items[m]))
+      return false;
+  note_failure(batch, pair_local_messages(batch));
+  barrier(batch);
+  return true;
+}
+
+static void end_turn(hc_batch *batch) {
+  batch->comm->batches.served += batch->has_turn;
+  batch->has_turn = false;
+}
+
+/* Bodies from one peer are asked for in the order in which they were sent. */
+static void open_messages(hc_batch *batch) {
+  int awaited = -1;
+  for (int64_t m = 0; m < batch->in.messages.count; m++) {
+    hc_batch_message *message = &batch->in.messages.items[m];
+    if (message->state != HC_BATCH_POSTED || message->peer == awaited) continue;
+    if (hc_flight_landed(context_of(batch), &message->head)) open_message(batch, message);
+    else awaited = message->peer;
+  }
+  if (awaited < 0) end_turn(batch);
+}
+
+static bool all_landed(hc_batch *batch, hc_batch_side *side) {
+  for (; side->ndone < side->messages.count; side->ndone++) {
+    hc_batch_message *message = &side->messages.items[side->ndone];
+    if (!hc_flight_landed(context_of(batch), &message->head) ||
+        !hc_flight_landed(context_of(batch), &message->body))
+      return false;
+  }
+  return true;
+}
+
+/* One peer's transfers are handed over in the order in which they were declared. */
+static bool take_delivery(hc_batch *batch) {
+  hc_batch_side *in = &batch->in;
+  if (batch->has_turn) open_messages(batch);
+  if (hint(batch, HC_HINT_BATCH_WAIT) && (batch->has_turn || !all_landed(batch, in))) return false;
+  int awaited = -1;
+  for (int64_t m = 0; m < in->messages.count; m++) {
+    hc_batch_message *message = &in->messages.items[m];
+    if (message->state == HC_BATCH_SERVED || message->peer == awaited) continue;
+    if (message->state == HC_BATCH_POSTED || !hc_flight_landed(context_of(batch), &message->body)) {
+      awaited = message->peer;
+      continue;
+    }
+    if (message->state == HC_BATCH_OPENED) move_items(in, message, message->buffer, false);
+    message->state = HC_BATCH_SERVED;
+  }
+  return awaited < 0;
+}
+
+static bool await_sends(hc_batch *batch) { return all_landed(batch, &batch->out); }
+
+static bool (*const stages[])(hc_batch *) = {check_sizes, post_receives, fill_and_send,
+                                             take_delivery, await_sends};
+enum { NSTAGES = sizeof stages / sizeof *stages };
+
+/* ---- The request ---- */
+
+static void complete(hc_batch *batch) {
+  end_turn(batch);
+  if (batch->in_round) hc_round_close(&batch->round);
+  if (batch->status != HC_OK) hc_set_error("%s", batch->message);
+  hc_request_complete(&batch->request, batch->status);
+}
+
+static bool advance(hc_request *request) {
+  hc_batch *batch = (hc_batch *)request;
+  if (batch->comm->batches.served < batch->ticket) return false;
+  bool moved = false;
+  for (; batch->stage < NSTAGES; batch->stage++, moved = true) {
+    if (batch->in_round) {
+      moved |= hc_round_advance(&batch->round);
+      if (batch->round.stage != HC_ROUND_SETTLED) return moved;
+      hc_status verdict = hc_round_verdict(&batch->round);
+      note_failure(batch, verdict);
+      if (verdict != HC_OK) break; /* only the votes before anything is posted can fail */
+    }
+    if (!stages[batch->stage](batch)) return moved;
+  }
+  complete(batch);
+  return true;
+}
+
+static void describe(hc_request *request, char *text, size_t capacity) {
+  hc_batch *batch = (hc_batch *)request;
+  hc_append(text, capacity, "in hc_batch_run");
+  if (batch->in_round && batch->round.stage != HC_ROUND_SETTLED) {
+    hc_round_describe(&batch->round, text, capacity);
+    return;
+  }
+  const hc_batch_side *side = stages[batch->stage] == await_sends ? &batch->out : &batch->in;
+  int peers[8], count = 0;
+  for (int64_t m = 0; m < side->messages.count && count < 8; m++) {
+    const hc_batch_message *message = &side->messages.items[m];
+    if ((message->head.pending || message->body.pending) &&
+        (!count || peers[count - 1] != message->peer))
+      peers[count++] = message->peer;
+  }
+  if (count) hc_describe_peers(context_of(batch), peers, count, text, capacity);
+}
+
+static void cancel_side(hc_batch *batch, hc_batch_side *side) {
+  for (int64_t m = 0; m < side->messages.count; m++) {
+    batch->stuck |= !hc_flight_cancel(context_of(batch), &side->messages.items[m].head);
+    batch->stuck |= !hc_flight_cancel(context_of(batch), &side->messages.items[m].body);
+  }
+}
+
+static void abandon(hc_request *request) {
+  hc_batch *batch = (hc_batch *)request;
+  if (batch->in_round) hc_round_abandon(&batch->round);
+  cancel_side(batch, &batch->in);
+  cancel_side(batch, &batch->out);
+}
+
+static void consume(hc_request *request) {
+  hc_batch *batch = (hc_batch *)request;
+  hc_batch_side_clear(&batch->out);
+  hc_batch_side_clear(&batch->in);
+  batch->busy = batch->stuck;
+  hc_batch_release(batch);
+}
+
+static void open_round(hc_batch *batch) {
+  hc_status status = HC_OK;
+  uint64_t signature = hc_mix_text(0, "hc_batch_run");
+  for (int h = 0; h < HC_HINT_COUNT; h++)
+    if (hc_hint_is_collective(h)) signature = hc_mix(signature, hint(batch, h));
+  for (int64_t p = 0; hint(batch, HC_HINT_CHECK) && p < batch->out.peers.count; p++) {
+    const hc_batch_peer *peer = &batch->out.peers.items[p];
+    if (status == HC_OK)
+      status = hc_round_add(&batch->round, peer->rank, &peer->manifest, sizeof peer->manifest);
+  }
+  hc_round_open(&batch->round, batch->comm, signature, status);
+}
+
+hc_status hc_batch_run(hc_batch *batch, const hc_opts *opts) {
+  static const hc_request_ops ops = {advance, describe, abandon, consume};
+  HC_REQUIRE(batch, "hc_batch_run: batch is NULL");
+  HC_TRY(hc_within(__func__, hc_check_transient(batch->comm, opts)));
+  HC_REQUIRE(!batch->busy, "hc_batch_run: the batch is in flight");
+  hc_info info = {.hints = batch->preset, .given = UINT64_MAX};
+  hc_hints_apply(&info.hints, opts ? opts->info : NULL);
+  hc_ref(&batch->refs);
+  batch->hints = info.hints;
+  batch->busy = batch->has_turn = true;
+  batch->stage = 0;
+  batch->status = HC_OK;
+  batch->ticket = batch->comm->batches.issued++;
+  sort_peers(batch, &batch->out, 1);
+  sort_peers(batch, &batch->in, -1);
+  lay_out(batch, &batch->out);
+  lay_out(batch, &batch->in);
+  batch->in_round = hint(batch, HC_HINT_CHECK) || hint(batch, HC_HINT_BATCH_BARRIER);
+  if (batch->in_round) open_round(batch);
+  hc_request_start(&batch->request, &ops, context_of(batch), __func__, &info);
+  return hc_request_submit(&batch->request, opts);
+}

@@ -1,0 +1,111 @@
+/* A round of non-blocking consensus. Each rank sends its parcels synchronously and receives what it
+ * finds; once its own have all been taken it votes, and when all ranks have voted none is left.
+ *
+ * A vote is a dissemination barrier that carries the first failure to all ranks. It begins at a
+ * moment that differs by rank, so it cannot be a queued collective. A communicator's rounds run one
+ * after another; a rank is then at most one round ahead of any other, and two tags in turn keep
+ * their parcels apart. Apart from parcels, a round allocates nothing. */
+#pragma once
+
+#include "comm/comm.h"
+#include "plan/request.h"
+
+#include <stdalign.h>
+
+enum {
+  HC_TAG_PARCEL = HC_TAG_EXCHANGE, /* and the next */
+  HC_TAG_VOTE = HC_TAG_PARCEL + 2,
+  HC_TAG_BATCH,
+  HC_TAG_BATCH_BODY,
+};
+
+/* A transfer, and whether the back end still has it. */
+typedef struct {
+  hc_transfer transfer;
+  bool pending, draining;
+} hc_flight;
+
+/* These fail the context if the back end fails, which abandons the caller's request. */
+bool hc_flight_send(hc_context *context, hc_flight *flight);
+bool hc_flight_receive(hc_context *context, hc_flight *flight);
+/* Receives a message that is not wanted into scratch memory, since some MPIs overrun a buffer that
+ * is too short. If there is none to be had, its sender cannot go on and the context fails. */
+bool hc_flight_drain(hc_context *context, hc_flight *flight, int peer, int tag, int64_t bytes);
+/* Whether it has ended. A message that was too long gets a length of -1. */
+bool hc_flight_landed(hc_context *context, hc_flight *flight);
+/* Returns false if its buffer may still be in use, and so must never be freed. */
+bool hc_flight_cancel(hc_context *context, hc_flight *flight);
+
+typedef struct {
+  hc_flight flight; /* has the source and the length */
+  int64_t capacity, order;
+  alignas(max_align_t) char data[];
+} hc_arrival;
+
+typedef struct {
+  uint64_t signature; /* of what the ranks take this round for */
+  hc_status status;
+  int rank; /* that failed */
+  char message[HC_MESSAGE_BYTES];
+} hc_ballot;
+
+/* All zero is a round that is ready for use. It can be used again, and then reuses its buffers. */
+typedef struct {
+  hc_comm *comm;
+  uint64_t ticket;
+  enum { HC_ROUND_QUEUED, HC_ROUND_SENDING, HC_ROUND_VOTING, HC_ROUND_SETTLED } stage;
+  bool listening; /* parcels may still come */
+  bool stuck;     /* abandoned, with buffers that must never be freed */
+
+  HC_LIST(hc_flight) sends;
+  int64_t ntaken;
+  /* The first narrived are this round's, and in order once it has settled; the rest are spare. */
+  HC_LIST(hc_arrival *) arrivals;
+  int64_t narrived, nlanded;
+  hc_flight drain;    /* of a parcel for which there was no room */
+  hc_transfer missed; /* the last such parcel, if `overflowed` */
+  bool overflowed;
+
+  int64_t distance; /* of the vote's step */
+  bool asked;       /* the step's messages have been posted */
+  hc_flight tell, hear;
+  hc_ballot ballot, heard;
+} hc_round;
+
+/* Lists a parcel for the next opening. */
+hc_status hc_round_add(hc_round *round, int peer, const void *data, int64_t bytes);
+/* Takes the next turn on the communicator. A rank that passes a failure sends nothing. */
+void hc_round_open(hc_round *round, hc_comm *comm, uint64_t signature, hc_status status);
+/* Returns whether anything moved. */
+bool hc_round_advance(hc_round *round);
+/* Once settled: the outcome of the vote, the same on all ranks. Sets the message. */
+hc_status hc_round_verdict(const hc_round *round);
+/* Once settled: whether this rank had room for its parcels, which the vote does not cover. */
+hc_status hc_round_intake(const hc_round *round);
+/* Once settled without a failure: begins one more vote. */
+void hc_round_vote(hc_round *round, hc_status status);
+/* Once settled: lets the next round run. The arrivals stay. */
+void hc_round_close(hc_round *round);
+void hc_round_describe(const hc_round *round, char *text, size_t capacity);
+void hc_round_abandon(hc_round *round);
+void hc_round_free(hc_round *round);
+
+/* A request that is one round. Embed it first in a larger struct. */
+typedef struct hc_delivery {
+  hc_request request;
+  /* May be NULL. Prepares to take the arrivals; the delivery succeeds only if it does on all ranks.
+   */
+  hc_status (*accept)(struct hc_delivery *);
+  /* May be NULL. Runs within the wait. */
+  void (*finish)(struct hc_delivery *, hc_status status);
+  bool accepted;
+  hc_round round;
+} hc_delivery;
+
+/* Collective, even after a failure. `call` may be NULL within a constructor. `subject` tells the
+ * objects of one call apart. `finish` runs exactly once. */
+hc_status hc_deliver(hc_delivery *delivery, hc_comm *comm, const char *call, uint64_t subject,
+                     hc_status status, const hc_opts *opts);
+
+/* hc_check_call, for calls that cannot be made into plans. */
+hc_status hc_check_transient(const hc_comm *comm, const hc_opts *opts);

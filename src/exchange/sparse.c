@@ -1,0 +1,132 @@
+/* Rounds as requests, and the public sparse exchange. */
+#include "exchange/round.h"
+
+#include "base/integers.h"
+
+#include <halocline/sparse.h>
+
+/* ---- Deliveries ---- */
+
+static bool advance(hc_request *request) {
+  hc_delivery *delivery = (hc_delivery *)request;
+  hc_round *round = &delivery->round;
+  bool moved = hc_round_advance(round);
+  if (round->stage != HC_ROUND_SETTLED) return moved;
+  hc_status status = hc_round_verdict(round);
+  if (status == HC_OK && !delivery->accepted) {
+    status = hc_round_intake(round);
+    if (delivery->accept) {
+      delivery->accepted = true;
+      hc_round_vote(round, status == HC_OK ? delivery->accept(delivery) : status);
+      return true;
+    }
+  }
+  hc_round_close(round);
+  hc_request_complete(request, status);
+  return true;
+}
+
+static void describe(hc_request *request, char *text, size_t capacity) {
+  hc_append(text, capacity, "in %s", request->call ? request->call : "a sparse exchange");
+  hc_round_describe(&((hc_delivery *)request)->round, text, capacity);
+}
+
+static void abandon(hc_request *request) { hc_round_abandon(&((hc_delivery *)request)->round); }
+
+static void consume(hc_request *request) {
+  hc_delivery *delivery = (hc_delivery *)request;
+  hc_context *context = request->context;
+  if (delivery->finish) delivery->finish(delivery, request->status);
+  hc_context_release(context);
+}
+
+hc_status hc_check_transient(const hc_comm *comm, const hc_opts *opts) {
+  HC_TRY(hc_check_call(&comm->context, opts));
+  HC_REQUIRE(!opts || !opts->plan, "its pattern changes from call to call, so it gives no plan");
+  return HC_OK;
+}
+
+hc_status hc_deliver(hc_delivery *delivery, hc_comm *comm, const char *call, uint64_t subject,
+                     hc_status status, const hc_opts *opts) {
+  static const hc_request_ops ops = {advance, describe, abandon, consume};
+  if (comm->context.failure != HC_OK) {
+    status = hc_check_call(&comm->context, NULL);
+    if (opts && opts->request) *opts->request = NULL;
+    if (delivery->finish) delivery->finish(delivery, status);
+    return call ? hc_within(call, status) : status;
+  }
+  if (status == HC_OK) status = hc_check_transient(comm, opts);
+  delivery->accepted = false;
+  hc_round_open(&delivery->round, comm, hc_mix_text(subject, call), status);
+  hc_request_start(&delivery->request, &ops, hc_context_retain(&comm->context), call,
+                   opts ? opts->info : NULL);
+  return hc_request_submit(&delivery->request, opts);
+}
+
+/* ---- The public call ---- */
+
+struct hc_inbox {
+  hc_delivery delivery;
+  hc_refs refs;
+  int count;
+};
+
+static void finish(hc_delivery *delivery, hc_status status) {
+  hc_inbox *inbox = (hc_inbox *)delivery;
+  if (status == HC_OK) inbox->count = (int)delivery->round.narrived;
+  hc_inbox_release(inbox);
+}
+
+static hc_status list_parcels(hc_round *round, int nranks, int count, const hc_parcel *parcels) {
+  HC_REQUIRE(count >= 0, "the number of parcels is %d", count);
+  HC_REQUIRE(parcels || !count, "parcels is NULL");
+  HC_TRY(HC_RESERVE(&round->sends, count));
+  for (int i = 0; i < count; i++) {
+    hc_parcel parcel = parcels[i];
+    HC_REQUIRE(parcel.rank >= 0 && parcel.rank < nranks, "parcel %d goes to rank %d of %d", i,
+               parcel.rank, nranks);
+    HC_REQUIRE(parcel.bytes >= 0 && parcel.bytes <= HC_MAX_BYTES, "parcel %d has %lld bytes", i,
+               (long long)parcel.bytes);
+    HC_REQUIRE(parcel.data || !parcel.bytes, "the data of parcel %d is NULL", i);
+    HC_TRY(hc_round_add(round, parcel.rank, parcel.data, parcel.bytes));
+  }
+  return HC_OK;
+}
+
+/* A rank with no inbox still takes part, so that all fail. */
+static hc_status fail_together(hc_comm *comm, const char *call, hc_status status,
+                               const hc_opts *opts) {
+  hc_delivery delivery = {0};
+  if (opts && opts->request) *opts->request = NULL;
+  status = hc_deliver(&delivery, comm, call, 0, status, NULL);
+  hc_round_free(&delivery.round);
+  return status;
+}
+
+hc_status hc_sparse_exchange(hc_comm *comm, int count, const hc_parcel *parcels, hc_inbox **out,
+                             const hc_opts *opts) {
+  HC_REQUIRE(comm, "hc_sparse_exchange: comm is NULL");
+  if (!out) return fail_together(comm, __func__, hc_fail(HC_ERR_ARGUMENT, "out is NULL"), opts);
+  if (HC_ALLOC(*out, 1) != HC_OK) return fail_together(comm, __func__, HC_ERR_MEMORY, opts);
+  hc_inbox *inbox = *out;
+  hc_ref(&inbox->refs);
+  inbox->delivery.finish = finish;
+  hc_status status = list_parcels(&inbox->delivery.round, comm->context.size, count, parcels);
+  status = hc_deliver(&inbox->delivery, comm, __func__, 0, status, opts);
+  if (status != HC_OK) hc_inbox_release(inbox), *out = NULL;
+  return status;
+}
+
+int hc_inbox_count(const hc_inbox *inbox) { return inbox ? inbox->count : 0; }
+
+hc_parcel hc_inbox_parcel(const hc_inbox *inbox, int i) {
+  if (i < 0 || i >= hc_inbox_count(inbox)) return (hc_parcel){.rank = -1};
+  const hc_arrival *arrival = inbox->delivery.round.arrivals.items[i];
+  return (hc_parcel){arrival->flight.transfer.peer, arrival->data, arrival->flight.transfer.bytes};
+}
+
+void hc_inbox_release(hc_inbox *inbox) {
+  if (!inbox || !hc_unref(&inbox->refs)) return;
+  hc_round_free(&inbox->delivery.round);
+  free(inbox);
+}
