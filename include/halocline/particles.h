@@ -15,7 +15,7 @@ typedef struct hc_particles hc_particles;
 /** What a particle carries, and how far its ghost copies reach. */
 typedef struct {
   int64_t payload_bytes;     /**< May be 0. */
-  double cutoff[HC_MAX_DIM]; /**< In cells, along each axis of the receiving block. */
+  double cutoff[HC_MAX_DIM]; /**< In cells along the receiving block's axes, up to HC_MAX_GHOST. */
   /** May be NULL. Called on the copy of a payload that has crossed links, periodic ones included,
    * with the map of cells from its old block to its new. A vector's component a becomes component
    * map->axis[a], times map->sign[a]. The copy is aligned to 8 bytes. */

@@ -1,0 +1,227 @@
+/* A set of particles: its arrays, and what its exchanges have in common. */
+#include "grid/particles.h"
+
+#include "plan/setup.h"
+
+#include <math.h>
+
+/* ---- Stores ---- */
+
+static int64_t stored_bytes(const hc_particles *p) {
+  return p->position_bytes + sizeof(int32_t) + p->spec.payload_bytes;
+}
+
+hc_status hc_store_prepare(const hc_particles *p, hc_store *store, int64_t count) {
+  free(store->larger);
+  store->larger = NULL;
+  if (count <= store->capacity) return HC_OK;
+  HC_REQUIRE(!store->borrowed, "%lld particles do not fit into the bound arrays of %lld",
+             (long long)count, (long long)store->capacity);
+  if (count > HC_MAX_BYTES / stored_bytes(p))
+    return hc_fail(HC_ERR_MEMORY, "out of memory for %lld particles", (long long)count);
+  /* A multiple of 16 keeps all three arrays on cache lines. */
+  store->larger_capacity = hc_round_up(count + count / 4, 16);
+  store->larger = hc_alloc_buffer(store->larger_capacity * stored_bytes(p));
+  return store->larger ? HC_OK : HC_ERR_MEMORY;
+}
+
+static void free_store(hc_store *store) {
+  if (!store->borrowed) free(store->view.position);
+  free(store->larger);
+}
+
+void hc_store_grow(const hc_particles *p, hc_store *store) {
+  if (!store->larger) return;
+  hc_store old = *store;
+  int64_t capacity = old.larger_capacity;
+  *store = (hc_store){.view.position = old.larger, .capacity = capacity};
+  store->view.block = (int32_t *)(store->view.position + capacity * p->ndim);
+  store->view.payload = store->view.block + capacity;
+  if (!p->has_blocks) memset(store->view.block, 0, capacity * sizeof(int32_t));
+  hc_store_append(p, store, &old.view, 0);
+  free(old.view.position);
+}
+
+void hc_store_append(const hc_particles *p, hc_store *store, const hc_particle_view *from,
+                     int64_t first) {
+  for (int64_t j = first; j < from->count; j++)
+    hc_particle_copy(p, &store->view, store->view.count++, from, j);
+}
+
+/* ---- Life ---- */
+
+static hc_status read_spec(hc_particles *p, const hc_particles_spec *spec) {
+  HC_REQUIRE(spec, "spec is NULL");
+  HC_REQUIRE(spec->payload_bytes >= 0 && spec->payload_bytes <= INT32_MAX, "payload_bytes is %lld",
+             (long long)spec->payload_bytes);
+  p->spec = *spec;
+  p->ndim = p->grid->ndim;
+  p->has_blocks = p->grid->topo->nblocks > 1;
+  p->position_bytes = p->ndim * sizeof(double);
+  p->record_bytes = hc_round_up(
+      p->position_bytes + spec->payload_bytes + p->has_blocks * sizeof(int32_t), sizeof(double));
+  for (int a = 0; a < p->ndim; a++)
+    HC_REQUIRE(spec->cutoff[a] >= 0 && spec->cutoff[a] <= HC_MAX_GHOST,
+               "the cutoff along axis %d is %g; it must be from 0 to %d cells", a, spec->cutoff[a],
+               HC_MAX_GHOST);
+  return HC_OK;
+}
+
+static hc_status agree(hc_grid *grid, const char *call, hc_status status, const hc_particles *p) {
+  if (status != HC_OK) return hc_agree(grid->context, call, status);
+  uint64_t cutoffs = 0;
+  for (int a = 0; a < p->ndim; a++) {
+    uint64_t bits;
+    memcpy(&bits, &(double){fabs(p->spec.cutoff[a])}, sizeof bits);
+    cutoffs = hc_mix(cutoffs, bits);
+  }
+  const hc_fact facts[] = {{"the grid", (int64_t)grid->digest, true},
+                           {"payload_bytes", p->spec.payload_bytes, false},
+                           {"the cutoff", (int64_t)cutoffs, true},
+                           {"whether there is a turn function", p->spec.turn != NULL, true}};
+  return hc_agree_on(grid->context, call, HC_OK, NULL, facts, sizeof facts / sizeof *facts);
+}
+
+static hc_status create(hc_grid *grid, const hc_particles_spec *spec, hc_particles **p) {
+  HC_TRY(HC_ALLOC(*p, 1));
+  (*p)->grid = hc_grid_retain(grid);
+  HC_TRY(read_spec(*p, spec));
+  return hc_particles_find_windows(*p);
+}
+
+hc_status hc_particles_new(hc_grid *grid, const hc_particles_spec *spec, hc_particles **out) {
+  HC_REQUIRE(grid, "hc_particles_new: grid is NULL");
+  if (out) *out = NULL;
+  hc_particles *p = NULL;
+  hc_status status = out ? create(grid, spec, &p) : hc_fail(HC_ERR_ARGUMENT, "out is NULL");
+  status = agree(grid, __func__, status, p);
+  if (status != HC_OK) return hc_particles_release(p), hc_within(__func__, status);
+  p->identity = hc_mix(grid->digest, grid->nfields++);
+  *out = p;
+  return HC_OK;
+}
+
+void hc_particles_release(hc_particles *particles) {
+  if (!particles || !hc_unref(&particles->refs)) return;
+  free_store(&particles->own);
+  free_store(&particles->escaped);
+  free_store(&particles->ghosts);
+  hc_outbox_free(&particles->outbox, &particles->delivery.round);
+  hc_round_free(&particles->delivery.round);
+  free(particles->gaps.items);
+  free(particles->escapees.items);
+  free(particles->windows.items);
+  free(particles->first_window);
+  free(particles->interior);
+  hc_grid_release(particles->grid);
+  free(particles);
+}
+
+/* ---- The caller's access ---- */
+
+static hc_status check_idle(const hc_particles *p) {
+  HC_REQUIRE(p, "particles is NULL");
+  HC_REQUIRE(!p->busy, "the particles are in flight");
+  return HC_OK;
+}
+
+static hc_status resize(hc_particles *p, int64_t count) {
+  HC_TRY(check_idle(p));
+  HC_REQUIRE(count >= 0, "the count is %lld", (long long)count);
+  HC_TRY(hc_store_prepare(p, &p->own, count));
+  hc_store_grow(p, &p->own);
+  hc_particle_view *view = &p->own.view;
+  for (int64_t i = view->count; i < count; i++) {
+    memset(hc_position_of(p, view, i), 0, p->position_bytes);
+    if (p->spec.payload_bytes) memset(hc_payload_of(p, view, i), 0, p->spec.payload_bytes);
+    if (p->has_blocks) *hc_block_place(view, i) = 0;
+  }
+  view->count = count;
+  return HC_OK;
+}
+
+hc_status hc_particles_resize(hc_particles *particles, int64_t count) {
+  return hc_within(__func__, resize(particles, count));
+}
+
+static hc_status bind_arrays(hc_particles *p, const hc_particle_view *arrays, int64_t capacity) {
+  HC_TRY(check_idle(p));
+  HC_REQUIRE(arrays, "arrays is NULL");
+  HC_REQUIRE(arrays->count >= 0 && arrays->count <= capacity,
+             "the count is %lld and the capacity %lld", (long long)arrays->count,
+             (long long)capacity);
+  HC_REQUIRE(!capacity || arrays->position, "position is NULL");
+  HC_REQUIRE(!capacity || arrays->payload || !p->spec.payload_bytes, "payload is NULL");
+  HC_REQUIRE(!capacity || arrays->block || !p->has_blocks, "block is NULL, but there are %d blocks",
+             p->grid->topo->nblocks);
+  HC_REQUIRE(!arrays->stride || (arrays->stride >= p->record_bytes && arrays->stride % 8 == 0),
+             "the stride is %lld bytes; it must be a multiple of 8 from %lld up",
+             (long long)arrays->stride, (long long)p->record_bytes);
+  HC_REQUIRE(p->own.borrowed || !arrays->position || arrays->position != p->own.view.position,
+             "these are the library's own arrays");
+  free_store(&p->own);
+  p->own = (hc_store){.view = *arrays, .capacity = capacity, .borrowed = true};
+  return HC_OK;
+}
+
+hc_status hc_particles_bind(hc_particles *particles, const hc_particle_view *arrays,
+                            int64_t capacity) {
+  return hc_within(__func__, bind_arrays(particles, arrays, capacity));
+}
+
+hc_particle_view hc_particles_view(const hc_particles *particles) { return particles->own.view; }
+
+hc_particle_view hc_particles_escaped(const hc_particles *particles) {
+  return particles->escaped.view;
+}
+
+hc_particle_view hc_particles_ghosts(const hc_particles *particles) {
+  return particles->ghosts.view;
+}
+
+/* ---- Exchanges ---- */
+
+hc_status hc_particles_pack(const hc_particles *p, int64_t i, const hc_transform *map, int block,
+                            hc_bytes *records) {
+  char *room = hc_bytes_extend(records, p->record_bytes);
+  if (!room) return HC_ERR_MEMORY;
+  hc_particle_view record = hc_records_view(p, room, 1);
+  hc_particle_copy(p, &record, 0, &p->own.view, i);
+  if (!map) return HC_OK;
+  hc_map_position(p->ndim, map, hc_position_of(p, &p->own.view, i), record.position);
+  if (p->has_blocks) *record.block = block;
+  if (p->spec.turn) p->spec.turn(record.payload, map, p->spec.context);
+  return HC_OK;
+}
+
+hc_status hc_particles_start(hc_particles *p, const hc_particles_exchange *how,
+                             const hc_opts *opts) {
+  HC_TRY(hc_within(how->call, check_idle(p)));
+  hc_comm *comm = p->grid->comm;
+  if (comm->context.failure != HC_OK) /* the outbox may still be in use */
+    return hc_within(how->call, hc_check_call(&comm->context, NULL));
+  hc_ref(&p->refs);
+  p->busy = true;
+  p->delivery.accept = how->accept;
+  p->delivery.finish = how->finish;
+  hc_outbox_clear(&p->outbox);
+  hc_status status = how->sort(p);
+  if (status == HC_OK) status = hc_outbox_post(&p->outbox, &p->delivery.round);
+  return hc_deliver(&p->delivery, comm, how->call, p->identity, status, opts);
+}
+
+void hc_particles_settle(hc_particles *p) {
+  p->busy = false;
+  hc_particles_release(p);
+}
+
+hc_particle_view hc_particles_parcel(const hc_particles *p, int64_t index) {
+  hc_arrival *parcel = p->delivery.round.arrivals.items[index];
+  return hc_records_view(p, parcel->data, parcel->flight.transfer.bytes / p->record_bytes);
+}
+
+int64_t hc_particles_arriving(const hc_particles *p) {
+  int64_t count = 0;
+  for (int64_t k = 0; k < p->delivery.round.narrived; k++) count += hc_particles_parcel(p, k).count;
+  return count;
+}

@@ -1,0 +1,192 @@
+/* Where particles are: in a zone or not, in which cell, and where that is beyond a block's face. */
+#include "base/machine.h"
+#include "grid/particles.h"
+
+#include <math.h>
+
+/* ---- Zones ---- */
+
+hc_zone hc_zone_of_box(int ndim, int block, const hc_box *box) {
+  hc_zone zone = {.block = block};
+  for (int a = 0; a < ndim; a++) zone.lo[a] = (double)box->lo[a], zone.hi[a] = (double)box->hi[a];
+  return zone;
+}
+
+typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
+typedef int64_t pair_mask __attribute__((vector_size(16)));
+
+/* Compares two coordinates at a time; of an odd number, one is compared twice. */
+HC_INLINE bool holds(int ndim, const hc_zone *zone, const double *x) {
+  if (ndim == 1) return (*x >= zone->lo[0]) & (*x < zone->hi[0]);
+  pair_mask inside = {-1, -1};
+  for (int a = 0; a < ndim; a += 2) {
+    int at = a + 1 < ndim ? a : a - 1;
+    pair two = *(const pair *)(x + at);
+    inside &= (pair_mask)(two >= *(const pair *)(zone->lo + at));
+    inside &= (pair_mask)(two < *(const pair *)(zone->hi + at));
+  }
+  return inside[0] & inside[1] & 1;
+}
+
+/* Has no branch on the data, since those outside are too many to be rare and too few to predict. */
+HC_INLINE int scan(const hc_particles *p, int ndim, bool has_blocks, int64_t first, hc_zone zone,
+                   int64_t *restrict outside) {
+  const hc_particle_view view = p->own.view;
+  int64_t end = hc_min(first + HC_SCAN_CHUNK, view.count), count = 0;
+  int64_t stride = view.stride ? view.stride : p->position_bytes;
+  const char *x = (const char *)hc_position_of(p, &view, first);
+  for (int64_t i = first; i < end; i++, x += stride) {
+    bool inside = holds(ndim, &zone, (const double *)x);
+    if (has_blocks) inside &= *hc_block_place(&view, i) == zone.block;
+    outside[count] = i;
+    count += !inside;
+  }
+  return (int)count;
+}
+
+HC_INLINE int scan_ndim(const hc_particles *p, bool has_blocks, int64_t first, const hc_zone *zone,
+                        int64_t *outside) {
+  if (p->ndim == 2) return scan(p, 2, has_blocks, first, *zone, outside);
+  if (p->ndim == 3) return scan(p, 3, has_blocks, first, *zone, outside);
+  return scan(p, p->ndim, has_blocks, first, *zone, outside);
+}
+
+int hc_particles_scan(const hc_particles *p, int64_t first, const hc_zone *zone,
+                      int64_t outside[HC_SCAN_CHUNK]) {
+  return p->has_blocks ? scan_ndim(p, true, first, zone, outside)
+                       : scan_ndim(p, false, first, zone, outside);
+}
+
+/* ---- Cells ---- */
+
+static int64_t cell_of(double x) {
+  int64_t truncated = (int64_t)x;
+  return truncated - (x < (double)truncated);
+}
+
+hc_status hc_particles_cell(const hc_particles *p, int64_t i, int64_t *cell) {
+  const double *x = hc_position_of(p, &p->own.view, i);
+  int block = hc_block_of(p, &p->own.view, i), nblocks = p->grid->topo->nblocks;
+  HC_REQUIRE(block >= 0 && block < nblocks, "particle %lld is in block %d of %d", (long long)i,
+             block, nblocks);
+  for (int a = 0; a < p->ndim; a++) {
+    HC_REQUIRE(fabs(x[a]) <= 0x1p52,
+               "the position of particle %lld along axis %d is %g, which is %s", (long long)i, a,
+               x[a], isfinite(x[a]) ? "beyond 2^52 cells" : "not finite");
+    cell[a] = cell_of(x[a]);
+  }
+  return HC_OK;
+}
+
+void hc_map_position(int ndim, const hc_transform *map, const double *x, double *image) {
+  for (int a = 0; a < ndim; a++) {
+    int sign = map->sign[a];
+    double lo = (double)(sign * cell_of(x[a]) + map->offset[a]);
+    double y = (double)(map->offset[a] + (sign < 0)) + sign * x[a];
+    image[map->axis[a]] = y < lo + 1 ? y : nextafter(lo + 1, lo);
+  }
+}
+
+/* ---- Walks ---- */
+
+typedef struct {
+  hc_way way;
+  int64_t cell[HC_MAX_DIM]; /* in way.block */
+} walker;
+
+static bool same_stance(int ndim, const walker *x, const walker *y) {
+  bool same = x->way.block == y->way.block;
+  for (int a = 0; a < ndim; a++)
+    same &= x->cell[a] == y->cell[a] && x->way.map.axis[a] == y->way.map.axis[a] &&
+            x->way.map.sign[a] == y->way.map.sign[a];
+  return same;
+}
+
+/* Steps from the last cell of the block over its face; false at a wall. */
+static bool cross(const hc_topo *topo, walker *w, int axis, bool up) {
+  const hc_join *join = hc_join_at(topo, w->way.block, axis, up ? HC_HIGH : HC_LOW, w->cell);
+  if (!join) return false;
+  walker before = *w;
+  before.cell[axis] = up ? topo->blocks[w->way.block].cells[axis] : -1;
+  hc_transform_point(topo->ndim, &join->map, before.cell, w->cell);
+  w->way.map = hc_transform_compose(topo->ndim, &before.way.map, &join->map);
+  w->way.block = join->to.block;
+  w->way.join = join;
+  w->way.ncrossings++;
+  return true;
+}
+
+/* Walks along an axis of the first block; false at a wall. A walk can be retraced, so if it ever
+ * goes in a circle it comes back to its first crossing, and whole laps can then be skipped. */
+static bool walk(const hc_topo *topo, walker *w, int along, int64_t steps) {
+  walker mark = {0};
+  int64_t left = llabs(steps), left_at_mark = -1;
+  for (;;) {
+    int axis = w->way.map.axis[along];
+    bool up = (steps > 0) == (w->way.map.sign[along] > 0);
+    int64_t room = up ? topo->blocks[w->way.block].cells[axis] - 1 - w->cell[axis] : w->cell[axis];
+    if (left <= room) {
+      w->cell[axis] += up ? left : -left;
+      return true;
+    }
+    if (!cross(topo, w, axis, up)) return false;
+    left -= room + 1;
+    if (left_at_mark < 0) {
+      mark = *w;
+      left_at_mark = left;
+    } else if (same_stance(topo->ndim, w, &mark)) {
+      int64_t lap = left_at_mark - left, *offset = w->way.map.offset;
+      for (int a = 0; a < topo->ndim; a++)
+        offset[a] += left / lap * (offset[a] - mark.way.map.offset[a]);
+      left %= lap;
+    }
+  }
+}
+
+typedef struct {
+  const hc_topo *topo;
+  int64_t steps[HC_MAX_DIM];
+  hc_way best;
+  int best_left; /* axes that it did not finish */
+  bool behind_wall;
+} search;
+
+/* Tries every order of the axes in `left`. As for ghost cells, a walk that meets a wall on its last
+ * axis overrules those that arrive; of walks that arrive in different cells, the first counts. */
+static void try_orders(search *s, const walker *from, unsigned left) {
+  int count = __builtin_popcount(left);
+  for (int a = 0; a < s->topo->ndim && !s->behind_wall; a++) {
+    if (!(left >> a & 1)) continue;
+    walker w = *from;
+    bool passed = walk(s->topo, &w, a, s->steps[a]);
+    if (passed && count > 1) {
+      try_orders(s, &w, left & ~(1U << a));
+      continue;
+    }
+    s->behind_wall = !passed && count == 1;
+    if (s->behind_wall || count - passed < s->best_left) {
+      s->best = w.way;
+      s->best.arrives = passed;
+      s->best_left = count - passed;
+    }
+  }
+}
+
+hc_way hc_way_to_cell(const hc_topo *topo, int block, const int64_t *cell) {
+  const hc_block *home = &topo->blocks[block];
+  walker w = {.way = {.block = block, .map = hc_transform_identity(), .arrives = true}};
+  search s = {.topo = topo, .best_left = HC_MAX_DIM + 1};
+  unsigned outside = 0;
+  bool periodic = true;
+  for (int a = 0; a < topo->ndim; a++) {
+    w.cell[a] = hc_max(0, hc_min(cell[a], home->cells[a] - 1));
+    s.steps[a] = cell[a] - w.cell[a];
+    if (s.steps[a]) outside |= 1U << a, periodic &= home->periodic[a];
+  }
+  if (periodic) { /* then the order makes no difference */
+    for (int a = 0; a < topo->ndim; a++) walk(topo, &w, a, s.steps[a]);
+    return w.way;
+  }
+  try_orders(&s, &w, outside);
+  return s.best;
+}
