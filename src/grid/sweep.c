@@ -1,0 +1,180 @@
+#include "grid/sweep.h"
+
+#include "base/integers.h"
+#include "base/machine.h"
+
+hc_sweep hc_sweep_over(const hc_field *field, const hc_box *box) {
+  hc_sweep sweep = {.extent[HC_COMPONENTS] = field->spec.ncomp};
+  for (int a = 0; a < HC_MAX_DIM; a++)
+    sweep.extent[a] = a < field->grid->ndim ? box->hi[a] - box->lo[a] : 1;
+  return sweep;
+}
+
+hc_strided hc_strided_patch(const hc_field *field, int patch, void *data, const hc_box *box) {
+  const hc_view *view = &field->views[patch];
+  hc_strided array = {data, .stride[HC_COMPONENTS] = view->comp_stride * field->size};
+  for (int a = 0; a < field->grid->ndim; a++) {
+    array.stride[a] = view->stride[a] * field->size;
+    array.data += (box->lo[a] - view->box.lo[a]) * array.stride[a];
+  }
+  return array;
+}
+
+hc_strided hc_strided_packed(const hc_field *field, void *data, int64_t size, const bool *kept,
+                             const hc_box *whole, const hc_box *part) {
+  hc_strided array = {data};
+  if (!kept || kept[HC_COMPONENTS]) array.stride[HC_COMPONENTS] = size, size *= field->spec.ncomp;
+  for (int a = 0; a < field->grid->ndim; a++) {
+    if (kept && !kept[a]) continue;
+    array.stride[a] = size;
+    array.data += (part->lo[a] - whole->lo[a]) * size;
+    size *= whole->hi[a] - whole->lo[a];
+  }
+  return array;
+}
+
+int64_t hc_packed_count(const hc_field *field, const bool *kept, const hc_box *whole) {
+  int64_t count = !kept || kept[HC_COMPONENTS] ? field->spec.ncomp : 1;
+  for (int a = 0; a < field->grid->ndim; a++)
+    if ((!kept || kept[a]) && __builtin_mul_overflow(count, whole->hi[a] - whole->lo[a], &count))
+      return INT64_MAX;
+  return count;
+}
+
+/* ---- Running ----
+ *
+ * The box goes in chunks that fit the first-level cache. A chunk has a run of terms for each of a
+ * few records, its lanes: more than one where records change faster in memory than terms do. */
+
+enum { X, Y, RECORD, NUMBER, STEPS };
+enum { CHUNK_BYTES = 16 << 10, MAX_LANES = 16, LONG_ROW = 128 };
+
+typedef struct {
+  int64_t extent, chunk, step[STEPS];
+} loop;
+
+typedef struct {
+  const hc_sweep *sweep;
+  const hc_tally *tally;
+  int count;
+  loop loops[HC_REGION_DIM]; /* fastest first */
+} nest;
+
+static bool continues(const loop *inner, const loop *outer) {
+  for (int s = 0; s < STEPS; s++)
+    if (outer->step[s] != inner->step[s] * inner->extent) return false;
+  return true;
+}
+
+static void order_loops(nest *n) {
+  const hc_sweep *sweep = n->sweep;
+  loop sorted[HC_REGION_DIM];
+  int count = 0;
+  for (int a = 0; a < HC_REGION_DIM; a++) {
+    if (sweep->extent[a] == 1) continue;
+    loop next = {.extent = sweep->extent[a],
+                 .step = {sweep->terms[X].stride[a], sweep->terms[Y].stride[a],
+                          sweep->records.stride[a], sweep->number_step[a]}};
+    int i = count++;
+    for (; i && llabs(sorted[i - 1].step[X]) > llabs(next.step[X]); i--) sorted[i] = sorted[i - 1];
+    sorted[i] = next;
+  }
+  for (int i = 0; i < count; i++) {
+    if (n->count && continues(&n->loops[n->count - 1], &sorted[i]))
+      n->loops[n->count - 1].extent *= sorted[i].extent;
+    else n->loops[n->count++] = sorted[i];
+  }
+}
+
+static void size_chunks(nest *n) {
+  int64_t lanes = 1;
+  int i = 0;
+  for (; i < n->count && n->loops[i].step[RECORD]; i++) {
+    n->loops[i].chunk = hc_min(n->loops[i].extent, MAX_LANES / lanes);
+    lanes *= n->loops[i].chunk;
+  }
+  int64_t terms = hc_min(HC_TALLY_TERMS, CHUNK_BYTES / (lanes * n->tally->size) / 8 * 8);
+  for (; i < n->count; i++) {
+    loop *l = &n->loops[i];
+    l->chunk = l->step[RECORD] ? 1 : hc_min(l->extent, terms);
+    terms /= l->chunk;
+    if (l->chunk >= LONG_ROW && l->step[X] == n->tally->size) terms = 1; /* it needs no packing */
+  }
+}
+
+/* Appends the chunk's axes of one kind to a region of each operand, and to a numbering. */
+static int64_t list_axes(const nest *n, const int64_t *extent, bool lanes, hc_region regions[2],
+                         hc_numbering *numbering) {
+  int64_t count = 1;
+  for (int i = 0; i < n->count; i++) {
+    const loop *l = &n->loops[i];
+    if (extent[i] == 1 || (l->step[RECORD] != 0) != lanes) continue;
+    for (int r = X; r <= Y; r++) {
+      regions[r].extent[regions[r].ndim] = extent[i];
+      regions[r].stride[regions[r].ndim++] = l->step[r];
+    }
+    numbering->extent[numbering->ndim] = extent[i];
+    numbering->step[numbering->ndim++] = l->step[NUMBER];
+    count *= extent[i];
+  }
+  return count;
+}
+
+/* The region's elements, packed: where they are, or else in the buffer. */
+static const char *packed(const hc_region *region, const char *data, int64_t size, char *buffer) {
+  if (!region->ndim || (region->ndim == 1 && region->stride[0] == size)) return data;
+  hc_region_pack(region, data, buffer);
+  return buffer;
+}
+
+static void next_lane(const nest *n, const int64_t *extent, int64_t *lane, int64_t *at) {
+  for (int i = 0; i < n->count && n->loops[i].step[RECORD]; i++) {
+    int64_t move = ++lane[i] < extent[i] ? 1 : 1 - extent[i];
+    at[RECORD] += move * n->loops[i].step[RECORD];
+    at[NUMBER] += move * n->loops[i].step[NUMBER];
+    if (move == 1) return;
+    lane[i] = 0;
+  }
+}
+
+static void add_chunk(const nest *n, const int64_t *corner) {
+  const hc_sweep *sweep = n->sweep;
+  int64_t extent[HC_REGION_DIM], lane[HC_REGION_DIM], at[STEPS] = {[NUMBER] = sweep->first_number};
+  for (int i = 0; i < n->count; i++) {
+    extent[i] = hc_min(n->loops[i].chunk, n->loops[i].extent - corner[i]);
+    lane[i] = 0;
+    for (int s = 0; s < STEPS; s++) at[s] += corner[i] * n->loops[i].step[s];
+  }
+  hc_region regions[2] = {{.type = n->tally->type}, {.type = n->tally->type}};
+  hc_numbering numbering = {0};
+  int64_t terms = list_axes(n, extent, false, regions, &numbering), size = n->tally->size;
+  int64_t lanes = list_axes(n, extent, true, regions, &numbering);
+
+  _Alignas(HC_CACHE_LINE) char buffers[2][CHUNK_BYTES];
+  const char *x = packed(&regions[X], sweep->terms[X].data + at[X], size, buffers[X]), *y = x;
+  if (sweep->terms[Y].data) y = packed(&regions[Y], sweep->terms[Y].data + at[Y], size, buffers[Y]);
+  for (int64_t first = 0; first < lanes * terms * size; first += terms * size) {
+    numbering.first = at[NUMBER];
+    hc_tally_add(n->tally, sweep->records.data + at[RECORD], x + first, y + first, (int)terms,
+                 sweep->numbered ? &numbering : NULL);
+    next_lane(n, extent, lane, at);
+  }
+}
+
+static bool next_chunk(const nest *n, int64_t *corner) {
+  for (int i = 0; i < n->count; i++) {
+    corner[i] += n->loops[i].chunk;
+    if (corner[i] < n->loops[i].extent) return true;
+    corner[i] = 0;
+  }
+  return false;
+}
+
+void hc_sweep_run(const hc_sweep *sweep, const hc_tally *tally) {
+  nest n = {sweep, tally};
+  order_loops(&n);
+  size_chunks(&n);
+  int64_t corner[HC_REGION_DIM] = {0};
+  do add_chunk(&n, corner);
+  while (next_chunk(&n, corner));
+}
