@@ -18,34 +18,38 @@ typedef struct {
   int64_t *first_of_zone; /* zone i has the connections from entry i up to entry i + 1 */
   hc_block *blocks;
   hc_link *links;
+  int nconflicts;
+  char conflicts[HC_MESSAGE_BYTES];
 } wiring;
+
+enum { NAMED_CONFLICTS = 4 };
 
 typedef struct {
   char text[HC_MESSAGE_BYTES / 3];
 } phrase;
 
 static void append_points(phrase *words, const hc_zone *zone, const hc_point_range *range) {
+  hc_append(words->text, sizeof words->text, "\"%s\" ", zone->name);
   for (int a = 0; a < zone->naxes; a++) {
-    hc_append(words->text, sizeof words->text, "%s%lld", a ? ", " : "(",
-              (long long)range->first[a]);
+    hc_append(words->text, sizeof words->text, "%s%lld", a ? "," : "(", (long long)range->first[a]);
     if (range->last[a] != range->first[a])
       hc_append(words->text, sizeof words->text, "..%lld", (long long)range->last[a]);
   }
-  hc_append(words->text, sizeof words->text, ") of \"%s\"", zone->name);
+  hc_append(words->text, sizeof words->text, ")");
 }
 
-static phrase describe(const hc_cgns *cgns, const connection *joint) {
+/* "wing" (1..9,1) meets "wake" (9..1,1) */
+static phrase sides(const hc_cgns *cgns, const connection *joint) {
   phrase words = {""};
-  hc_append(words.text, sizeof words.text, "connection \"%s\" from points ", joint->name);
   append_points(&words, &cgns->zones.items[joint->link.a.block], &joint->range);
-  hc_append(words.text, sizeof words.text, " to ");
+  hc_append(words.text, sizeof words.text, " meets ");
   append_points(&words, &cgns->zones.items[joint->link.b.block], &joint->donor_range);
   return words;
 }
 
 static hc_status refuse(const hc_cgns *cgns, const connection *joint, const char *fault) {
-  phrase words = describe(cgns, joint);
-  return hc_fail(HC_ERR_IO, "%s %s", words.text, fault);
+  phrase words = sides(cgns, joint);
+  return hc_fail(HC_ERR_IO, "connection \"%s\", in which %s, %s", joint->name, words.text, fault);
 }
 
 /* The name, if the donor "zone", "base/zone" or "/base/zone" lies in this base; otherwise NULL. */
@@ -137,8 +141,9 @@ static hc_status read_one_to_one(wiring *job, int block, hc_node *node) {
     return refuse(cgns, &joint, "reaches outside its zones");
   if (!hc_zone_face(zone, &joint.range, &joint.link.a) ||
       !hc_zone_face(donor, &joint.donor_range, &joint.link.b)) {
-    phrase words = describe(cgns, &joint);
-    return hc_cgns_omit(cgns, "%s, which does not join two faces", words.text);
+    phrase words = sides(cgns, &joint);
+    return hc_cgns_omit(cgns, "connection \"%s\", in which %s, but not on two faces", node->name,
+                        words.text);
   }
   HC_TRY(pair_axes(cgns, hc_node_named(node, "Transform"), &joint));
   HC_TRY(read_periodic(cgns, node, &joint));
@@ -202,18 +207,18 @@ static bool is_way_back(const hc_link *there, const hc_link *back, int ndim) {
   return same_face(&there->a, &back->b) && same_face(&there->b, &back->a);
 }
 
-static hc_status compare_with_donor(const wiring *job, const connection *joint, int ndim) {
+static void compare_with_donor(wiring *job, const connection *joint, int ndim) {
   int donor = joint->link.b.block;
   for (int64_t i = job->first_of_zone[donor]; i < job->first_of_zone[donor + 1]; i++) {
     const connection *other = &job->connections.items[i];
-    if (other == joint || !overlap(&joint->link.b, &other->link.a, ndim) ||
-        is_way_back(&joint->link, &other->link, ndim))
+    bool seen = other <= joint && overlap(&other->link.b, &joint->link.a, ndim);
+    if (seen || !overlap(&joint->link.b, &other->link.a, ndim) ||
+        is_way_back(&joint->link, &other->link, ndim) || job->nconflicts++ >= NAMED_CONFLICTS)
       continue;
-    phrase one = describe(job->cgns, joint), two = describe(job->cgns, other);
-    return hc_fail(HC_ERR_IO, "the two sides of an interface disagree: %s, against %s", one.text,
-                   two.text);
+    phrase one = sides(job->cgns, joint), two = sides(job->cgns, other);
+    hc_append(job->conflicts, sizeof job->conflicts, "%s %s, but %s",
+              job->nconflicts > 1 ? ";" : "", one.text, two.text);
   }
-  return HC_OK;
 }
 
 static hc_status make_topology(wiring *job) {
@@ -231,9 +236,13 @@ static hc_status make_topology(wiring *job) {
   }
   HC_TRY(HC_ALLOC(job->links, job->connections.count));
   for (int i = 0; i < job->connections.count; i++) {
-    HC_TRY(compare_with_donor(job, &job->connections.items[i], spec.ndim));
+    compare_with_donor(job, &job->connections.items[i], spec.ndim);
     job->links[spec.nlinks++] = job->connections.items[i].link;
   }
+  if (job->nconflicts)
+    return hc_fail(HC_ERR_IO, "the two sides of %d interface%s disagree:%s%s", job->nconflicts,
+                   job->nconflicts > 1 ? "s" : "", job->conflicts,
+                   job->nconflicts > NAMED_CONFLICTS ? "; ..." : "");
   spec.blocks = job->blocks;
   spec.links = job->links;
   return hc_topo_new(&spec, &job->cgns->topo);

@@ -3,6 +3,7 @@
 #include <cgns_io.h>
 #include <math.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -23,6 +24,31 @@ static void free_children(hc_node *node) {
   free(node->children);
 }
 
+/* The library takes an ADF file's length on trust: past the end it reads stale bytes, or aborts.
+ * The header tells where the last byte lies, in hexadecimal (version A) or in binary (version B).
+ */
+static bool is_whole_adf(const char *path, uint64_t bytes) {
+  enum { HEADER = 186, VERSION_AT = 25, BYTE_ORDER_AT = 100, END_AT = 146, BLOCK = 4096 };
+  unsigned char header[HEADER];
+  FILE *file = fopen(path, "rb");
+  bool read = file && fread(header, HEADER, 1, file) == 1;
+  if (file) fclose(file);
+  if (!read || !header[BYTE_ORDER_AT]) return false;
+
+  const unsigned char *end = header + END_AT;
+  uint64_t block = 0, offset = 0;
+  if (header[VERSION_AT] == 'A') {
+    char digits[13] = "";
+    uint64_t both = strtoull(memcpy(digits, end, 12), NULL, 16);
+    block = both >> 16, offset = both & 0xffff;
+  } else {
+    bool little = header[BYTE_ORDER_AT] == 'L';
+    for (int i = 0; i < 8; i++) block = block << 8 | end[little ? 7 - i : i];
+    for (int i = 0; i < 4; i++) offset = offset << 8 | end[8 + (little ? 3 - i : i)];
+  }
+  return block * BLOCK + offset < bytes;
+}
+
 static hc_status open_root(const char *path, hc_node *root) {
   struct stat about;
   int type = CGIO_FILE_NONE;
@@ -30,6 +56,8 @@ static hc_status open_root(const char *path, hc_node *root) {
   if (!S_ISREG(about.st_mode)) return hc_fail(HC_ERR_IO, "it is not a regular file");
   if (cgio_check_file(path, &type) || type == CGIO_FILE_NONE)
     return hc_fail(HC_ERR_IO, "it is not a CGNS file: neither ADF nor HDF5");
+  if (type != CGIO_FILE_HDF5 && !is_whole_adf(path, about.st_size))
+    return hc_fail(HC_ERR_IO, "the file is cut short");
   if (strlen(path) >= CGIO_MAX_FILE_LENGTH)
     return hc_fail(HC_ERR_UNSUPPORTED, "the CGNS library takes paths of under %d bytes",
                    CGIO_MAX_FILE_LENGTH);
