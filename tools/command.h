@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 
+#include <halocline/cgns.h> /* for its types; only command.c calls it */
 #include <halocline/halocline.h>
 #include <jansson.h>
 #include <popt.h>
@@ -33,7 +34,8 @@ typedef struct {
   /* Set by source_open(). */
   const char *name;
   hc_topo *topo;
-  struct hc_cgns *cgns; /* NULL for one of the gallery */
+  hc_cgns *cgns;             /* NULL for one of the gallery, */
+  hc_cgns_contents contents; /* for which this is all zero */
 } grid_source;
 
 /* Entries of an option table: --size, --base and --partial. */
@@ -48,4 +50,6 @@ typedef struct {
 /* Takes a CGNS file or, if there is no such file, a name of the gallery. The source starts zeroed,
  * and is closed whether or not this succeeds. */
 hc_status source_open(grid_source *source, const char *name);
+/* hc_cgns_coordinates(), for a source whose contents have any. */
+hc_status source_coordinates(const grid_source *source, int block, hc_view view);
 void source_close(grid_source *source);

@@ -1,0 +1,96 @@
+#include "command.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static hc_status take_operand(poptContext context, const char **argv, const char *operands,
+                              const char **operand) {
+  int code = poptGetNextOpt(context);
+  HC_REQUIRE(code == -1, "%s: %s", poptBadOption(context, 0), poptStrerror(code));
+  if (operand) {
+    const char *given = poptGetArg(context); /* a copy that dies with the context */
+    HC_REQUIRE(given, "%s is missing", operands);
+    while (strcmp(*++argv, given) != 0) continue;
+    *operand = *argv;
+  }
+  HC_REQUIRE(!poptPeekArg(context), "unexpected argument \"%s\"", poptPeekArg(context));
+  return HC_OK;
+}
+
+hc_status parse_options(int argc, const char **argv, const struct poptOption *options,
+                        const char *operands, const char **operand) {
+  char usage[128];
+  const struct poptOption table[] = {{NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)options},
+                                     POPT_AUTOHELP POPT_TABLEEND};
+  poptContext context = poptGetContext(NULL, argc, argv, table, POPT_CONTEXT_NO_EXEC);
+  snprintf(usage, sizeof usage, "[OPTION...] %s", operand ? operands : "");
+  poptSetOtherOptionHelp(context, usage);
+  hc_status status = take_operand(context, argv, operands, operand);
+  poptFreeContext(context);
+  return status == HC_OK ? status : hc_fail(status, "%s; see `%s --help`", hc_last_error(), *argv);
+}
+
+json_t *json_text(const char *text) {
+  json_t *string = json_string(text);
+  if (string) return string;
+  char utf8[2 * HC_MESSAGE_BYTES] = "";
+  for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++)
+    if (*byte < 0x80) hc_append(utf8, sizeof utf8, "%c", *byte);
+    else hc_append(utf8, sizeof utf8, "%c%c", 0xc0 | *byte >> 6, 0x80 | (*byte & 0x3f));
+  return json_string(utf8);
+}
+
+hc_status print_json(json_t *value) {
+  int failed = json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+  json_decref(value);
+  putchar('\n');
+  return failed ? hc_fail(HC_ERR_IO, "cannot write the JSON") : HC_OK;
+}
+
+#ifdef WITH_CGNS
+static hc_status open_file(grid_source *source) {
+  hc_cgns_spec spec = {source->base, source->partial};
+  hc_status status = hc_cgns_read(source->name, &spec, &source->cgns);
+  if (status == HC_ERR_UNSUPPORTED && !source->partial)
+    hc_set_error("%s (see --partial and --base)", hc_last_error());
+  HC_TRY(status);
+  source->topo = hc_topo_retain(hc_cgns_topo(source->cgns));
+  source->contents = hc_cgns_describe(source->cgns);
+  return HC_OK;
+}
+
+hc_status source_coordinates(const grid_source *source, int block, hc_view view) {
+  return hc_cgns_coordinates(source->cgns, block, view);
+}
+#else
+static hc_status open_file(const grid_source *source) {
+  return hc_fail(HC_ERR_UNSUPPORTED, "cannot read \"%s\": this build has no CGNS add-on",
+                 source->name);
+}
+
+hc_status source_coordinates(const grid_source *source, int block, hc_view view) {
+  (void)block, (void)view;
+  return open_file(source);
+}
+#endif
+
+hc_status source_open(grid_source *source, const char *name) {
+  struct stat about;
+  source->name = name;
+  if (strpbrk(name, "./") || (!stat(name, &about) && S_ISREG(about.st_mode))) {
+    HC_REQUIRE(!source->size, "--size is for the gallery, but \"%s\" is a file", name);
+    return open_file(source);
+  }
+  HC_REQUIRE(!source->base && !source->partial,
+             "--base and --partial are for CGNS files, but there is no file \"%s\"", name);
+  return hc_gallery_new(name, source->size, &source->topo);
+}
+
+void source_close(grid_source *source) {
+  hc_topo_release(source->topo);
+#ifdef WITH_CGNS
+  hc_cgns_release(source->cgns);
+#endif
+  free(source->base);
+}
