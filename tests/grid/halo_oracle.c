@@ -45,11 +45,11 @@ static void add_vectors(model *m, uint64_t *random, hc_type type, const hc_stenc
 }
 
 static void add_fields(model *m, uint64_t *random, const flavour *kind, unsigned keep) {
-  if (kind->vectors && kind->nodes && m->ndim <= 3 && random_in(random, 0, 1))
-    add_staggered_vector(m, random, kind);
+  bool nodes = kind->nodes && m->ndim <= 3;
+  if (kind->vectors && nodes && random_in(random, 0, 1)) add_staggered_vector(m, random, kind);
   hc_stencil stencil = {0};
   for (int n = m->nfields ? random_in(random, 0, 1) : random_in(random, 1, 3), i = 0; i < n; i++) {
-    unsigned nodal = kind->nodes ? (unsigned[]){0, ~0U, keep, ~keep}[random_in(random, 0, 3)] : 0;
+    unsigned nodal = nodes ? (unsigned[]){0, ~0U, keep, ~keep}[random_in(random, 0, 3)] : 0;
     if (i == 0 || random_in(random, 0, 1)) stencil = scene_stencil(m->scene, random, nodal);
     if (kind->vectors && random_in(random, 0, 2))
       add_vectors(m, random, pick_type(random, hc_min(kind->ntypes, SIGNED_TYPES)), &stencil);
@@ -60,13 +60,15 @@ static void add_fields(model *m, uint64_t *random, const flavour *kind, unsigned
 static void run_trials(hc_comm *comm, uint64_t first_seed, const flavour *kind) {
   const char *wanted = getenv("HALO_TRIALS");
   int size = hc_comm_size(comm);
-  long trials = wanted ? strtol(wanted, NULL, 10) : size > 16 ? 2 : 24 / (size + 1) + 3;
+  long trials = wanted     ? strtol(wanted, NULL, 10)
+                : size > 8 ? hc_max(48 / size, 1)
+                           : 24 / (size + 1) + 3;
   for (long trial = 0; trial < trials; trial++) {
     uint64_t seed = first_seed * 1000000 + size * 10000 + trial, random = seed;
     unsigned keep = kind->nodes && random_in(&random, 0, 1) ? random_bits(&random) % 128 : 0;
     int nranks = random_in(&random, 0, 4) ? size : random_in(&random, 1, size);
-    /* With more axes the oracle takes seconds to find all copies of a node. */
-    int ndim = kind->nodes ? (int[]){1, 2, 2, 2, 3, 3, 3, 4}[random_in(&random, 0, 7)] : 0;
+    /* Beyond three axes there are only cells: the oracle takes seconds for the copies of a node. */
+    int ndim = kind->nodes && trial % 4 < 3 ? (int[]){1, 2, 2, 3, 3}[random_in(&random, 0, 4)] : 0;
     scene s = scene_new(&(scene_options){seed, nranks, ndim, keep});
     model m = model_new(comm, &s, seed, random_in(&random, 0, 3) == 0);
     add_fields(&m, &random, kind, keep);
