@@ -80,7 +80,8 @@ typedef struct {
   const hc_field_callbacks *callbacks; /**< In place of arrays. */
 } hc_field_spec;
 
-/** Collective. Copies the spec. The caller's arrays must outlive every operation on the field. */
+/** Collective. Copies the spec. The caller's arrays must share no element with each other, and
+ * outlive every operation on the field. */
 HC_NODISCARD hc_status hc_field_new(hc_grid *grid, const hc_field_spec *spec, hc_field **out);
 /** Takes one more reference, and returns field. */
 hc_field *hc_field_retain(hc_field *field);

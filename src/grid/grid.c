@@ -34,9 +34,8 @@ static hc_status make_grid(hc_comm *comm, hc_decomp *decomp, hc_grid **out) {
 }
 
 /* With no decomposition, on the topology alone. */
-static hc_status agree_on_geometry(hc_comm *comm, const char *call, hc_status status,
-                                   const hc_topo *topo, const hc_decomp *decomp) {
-  if (status != HC_OK) return hc_agree(&comm->context, call, status);
+static hc_status agree_on_geometry(hc_comm *comm, const char *call, const hc_topo *topo,
+                                   const hc_decomp *decomp) {
   const hc_fact facts[] = {
       {"the topology's number of axes", topo->ndim},
       {"the topology's number of blocks", topo->nblocks},
@@ -52,7 +51,8 @@ static hc_status open_grid(hc_comm *comm, const char *call, hc_status status, hc
                            hc_grid **out) {
   hc_grid *grid = NULL;
   if (status == HC_OK) status = make_grid(comm, decomp, &grid);
-  status = agree_on_geometry(comm, call, status, decomp ? decomp->topo : NULL, decomp);
+  status = status == HC_OK ? agree_on_geometry(comm, call, decomp->topo, decomp)
+                           : hc_agree(&comm->context, call, status);
   if (status == HC_OK) *out = grid;
   else hc_grid_release(grid);
   return status;
@@ -129,7 +129,8 @@ hc_status hc_grid_from_patches(hc_comm *comm, hc_topo *topo, int npatches, const
   gathering all = {0};
   hc_decomp *decomp = NULL;
   hc_status status = begin_gathering(comm, topo, npatches, patches, out, &all);
-  status = agree_on_geometry(comm, from_patches, status, topo, NULL);
+  status = status == HC_OK ? agree_on_geometry(comm, from_patches, topo, NULL)
+                           : hc_agree(&comm->context, from_patches, status);
   if (status == HC_OK) status = gather_counts(comm, &all);
   if (status == HC_OK) status = gather_patches(comm, patches, &all);
   if (status == HC_OK) {

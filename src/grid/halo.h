@@ -47,7 +47,7 @@ hc_status hc_halo_pair_components(hc_halo *halo);
 static inline hc_component hc_halo_source(const hc_halo *halo, int field, int c,
                                           const hc_transform *map) {
   const hc_halo_member *member = &halo->members[field];
-  int direction = member->partners ? member->field->spec.directions[c] : 0;
+  int direction = member->field->spec.directions ? member->field->spec.directions[c] : 0;
   if (!direction) return (hc_component){field, c};
   return member->partners[(int64_t)c * member->field->grid->ndim + map->axis[direction - 1]];
 }

@@ -1,6 +1,7 @@
 /* Finding stale ghosts: a plan of the halo's moves that writes into a buffer instead, and copies
  * what the ghosts hold into a second one. */
 #include "grid/halo.h"
+#include "memory/copy.h"
 #include "plan/setup.h"
 
 #include <string.h>
@@ -35,10 +36,8 @@ static hc_status prepare(comparison *c) {
 }
 
 static hc_region packed_like(const hc_region *region, int slot, int64_t offset) {
-  hc_region packed = {.slot = slot, .offset = offset, .type = region->type, .ndim = region->ndim};
-  int64_t stride = hc_type_size(region->type);
-  for (int i = 0; i < region->ndim; stride *= region->extent[i++])
-    packed.extent[i] = region->extent[i], packed.stride[i] = stride;
+  hc_region packed = hc_region_packed(region, offset);
+  packed.slot = slot;
   return packed;
 }
 
