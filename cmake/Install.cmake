@@ -32,7 +32,7 @@ function(halocline_usage target)
 endfunction()
 
 # Runs at the end of the library's folder, when all that it links is known. If its users must find a
-# package too, the folder has a dependencies.cmake.in that calls find_dependency().
+# package too, the folder has a dependencies.cmake.in that does so.
 function(halocline_install_library target name)
   install(TARGETS ${target} EXPORT ${target})
   install(EXPORT ${target} NAMESPACE Halocline:: FILE ${target}-targets.cmake

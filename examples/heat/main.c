@@ -1,0 +1,110 @@
+/* Heat spreads over the six blocks of a cube's surface, on threads or under mpiexec. The result is
+ * the same bits on any number of ranks and any back end. */
+#include "cube.h"
+#include "solver.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <popt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LARGEST_SIZE = 16384, EXIT_USAGE = 2 };
+
+typedef struct {
+  int threads, steps, size, no_picture;
+  bool threads_given;
+  char *output;
+  int exit_code; /* set by rank 0 */
+} settings;
+
+/* FNV-1a over the bits of the cells. */
+static uint64_t checksum(const double *cells, size_t count) {
+  uint64_t hash = UINT64_C(0xcbf29ce484222325);
+  for (size_t i = 0; i < count * sizeof *cells; i++)
+    hash = (hash ^ ((const unsigned char *)cells)[i]) * UINT64_C(0x100000001b3);
+  return hash;
+}
+
+static bool report(const settings *set, const double *cells, double before, double after) {
+  const char *path = set->output ? set->output : "heat.png";
+  bool conserved = fabs(after - before) <= 1e-10 * before;
+  printf("heat %.12g before and %.12g after: %s\n", before, after,
+         conserved ? "conserved" : "NOT CONSERVED");
+  printf("checksum %016" PRIx64 "\n", checksum(cells, (size_t)PANELS * set->size * set->size));
+  if (set->no_picture) return conserved;
+  if (!draw_cube(path, cells, set->size)) return false;
+  printf("wrote %s\n", path);
+  return conserved;
+}
+
+static hc_status simulate(hc_comm *comm, void *arg) {
+  settings *set = arg;
+  solver s = solver_new(comm, set->size);
+  solver_ignite(&s);
+  double before = solver_heat(&s), start = hc_comm_time(comm);
+  for (int i = 0; i < set->steps; i++) solver_step(&s);
+  double after = solver_heat(&s), seconds = hc_comm_time(comm) - start;
+
+  double *cells = solver_gather(&s);
+  if (cells) {
+    int ranks = hc_comm_size(comm);
+    printf("%d blocks of %d x %d cells on %d rank%s (%s): %d steps in %.3f s\n", PANELS, s.n, s.n,
+           ranks, ranks > 1 ? "s" : "", hc_comm_backend(comm), set->steps, seconds);
+    if (!report(set, cells, before, after)) set->exit_code = EXIT_FAILURE;
+  }
+  free(cells);
+  solver_free(&s);
+  return HC_OK;
+}
+
+static int refuse(const char *what, const char *why) {
+  fprintf(stderr, "halocline-heat: %s: %s; see --help\n", what, why);
+  return EXIT_USAGE;
+}
+
+static int validate(const settings *set) {
+  if (set->threads < 1 || set->threads > HC_MAX_THREADS)
+    return refuse("--threads", "must be from 1 to 4096");
+  if (set->size < 2 || set->size > LARGEST_SIZE) return refuse("--size", "must be from 2 to 16384");
+  return set->steps < 0 ? refuse("--steps", "must not be negative") : 0;
+}
+
+static int parse(int argc, const char **argv, settings *set) {
+  const unsigned number = POPT_ARG_INT | POPT_ARGFLAG_SHOW_DEFAULT;
+  const struct poptOption options[] = {
+      {"threads", 't', number, &set->threads, 't', "ranks, unless mpiexec starts them", "N"},
+      {"steps", 's', number, &set->steps, 0, "time steps", "N"},
+      {"size", 0, number, &set->size, 0, "cells along an edge of the cube", "N"},
+      {"output", 'o', POPT_ARG_STRING, &set->output, 0, "the picture (default: heat.png)", "FILE"},
+      {"no-picture", 0, POPT_ARG_NONE, &set->no_picture, 0, "write no picture"},
+      POPT_AUTOHELP POPT_TABLEEND};
+  poptContext context = poptGetContext(NULL, argc, argv, options, POPT_CONTEXT_NO_EXEC);
+  int code;
+  while ((code = poptGetNextOpt(context)) == 't') set->threads_given = true;
+  if (code != -1) code = refuse(poptBadOption(context, 0), poptStrerror(code));
+  else if (poptPeekArg(context)) code = refuse(poptPeekArg(context), "unexpected argument");
+  else code = validate(set);
+  poptFreeContext(context);
+  return code;
+}
+
+/* The only place that knows about back ends. */
+static int launch(settings *set) {
+  hc_comm *launched;
+  HC_CHECK(hc_comm_by_name("auto", NULL, &launched));
+  bool mpi = !strcmp(hc_comm_backend(launched), "mpi");
+  if (mpi && set->threads_given) set->exit_code = refuse("--threads", "mpiexec starts the ranks");
+  else HC_CHECK(mpi ? simulate(launched, set) : hc_run_threads(set->threads, simulate, set));
+  hc_comm_release(launched);
+  return set->exit_code;
+}
+
+int main(int argc, const char **argv) {
+  settings set = {.threads = 4, .steps = 400, .size = 192};
+  int code = parse(argc, argv, &set);
+  if (code == 0) code = launch(&set);
+  free(set.output);
+  return code;
+}
