@@ -1,0 +1,20 @@
+# A user's project. It finds an installed Halocline, or fetches one from the git URL in FETCH.
+cmake_minimum_required(VERSION 3.22)
+project(Consumer C CXX)
+
+if(FETCH)
+  include(FetchContent)
+  FetchContent_Declare(Halocline GIT_REPOSITORY ${FETCH} GIT_TAG main)
+  FetchContent_MakeAvailable(Halocline)
+else()
+  find_package(Halocline 0.1 REQUIRED COMPONENTS ${COMPONENTS})
+endif()
+
+add_executable(first ${EXAMPLES}/first.c)
+target_link_libraries(first Halocline::halocline)
+add_executable(ring ring.cpp)
+target_link_libraries(ring Halocline::halocline)
+if(mpi IN_LIST COMPONENTS)
+  add_executable(adopt_mpi ${EXAMPLES}/adopt_mpi.c)
+  target_link_libraries(adopt_mpi Halocline::mpi)
+endif()
