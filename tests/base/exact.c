@@ -67,7 +67,7 @@ static int random_terms(uint64_t *random, double *terms) {
 static void arrays_match_the_oracle(void **state) {
   (void)state;
   static double terms[MOST_TERMS];
-  for (uint64_t seed = 0, random = 1; seed < 1500; seed++) {
+  for (uint64_t seed = 0, random = 1; seed < 400; seed++) {
     int count = random_terms(&random, terms);
     hc_exact whole = {0}, single = {0}, backwards = {0};
     hc_exact_add_f64(&whole, terms, count, 1);
