@@ -1,6 +1,9 @@
 /* A connected plan, as connected_build.c lays it out and connected_run.c runs it.
  *
- * A peer on this node gets each message as one frame of a two-frame ring. Long rows of arrays that
+ * A peer on this node gets each message in a mailbox, announced by a frame. The two have two
+ * mailboxes between them, and each writes the one that it read in the run before (see pool.h).
+ *
+ * Long rows of arrays that
  * it can map are not packed but offered: the frame says where they are, and whoever first changes
  * the offer's state does the work. The reader takes it and copies from the writer's arrays; a
  * writer that has waited long enough withdraws it and packs them after all. So a rank that has
@@ -15,7 +18,8 @@
 typedef struct {
   int64_t at;
   hc_region region;
-  bool matched; /* the peer's is long too, and of the same shape */
+  bool matched;   /* the peer's is long too, and of the same shape */
+  int64_t theirs; /* if so, which of the peer's long regions that is */
 } hc_long;
 
 /* Copies between arrays and one message. The last `nlong` of them may be offered instead. */
@@ -29,7 +33,7 @@ typedef struct {
   char *buffer;          /* NULL if it goes through a channel, or is sent from where it lies */
 } hc_cargo;
 
-/* What lies after a frame's message, for each long copy: the place of its array. */
+/* What a frame holds for each long copy: the place of its array. */
 typedef struct {
   uint64_t segment; /* 0: the address is good for the reader too */
   uint64_t offset;  /* 0 in segment 0: this copy has been packed */
@@ -43,6 +47,7 @@ typedef struct {
   bool shared;     /* reached through the channel */
   bool collective; /* reached by the neighbourhood collective */
   hc_channel channel;
+  char *mailboxes[2];   /* to write and to read in this run */
   hc_cargo out, in;     /* of the forward direction */
   hc_copy *pulls;       /* for each of in's long copies, the same from the peer's array */
   const void *unmapped; /* the array that was last found not to be in shared memory */
@@ -75,13 +80,9 @@ static inline hc_copy *hc_long_copies(const hc_cargo *cargo) {
   return cargo->copies + cargo->count - cargo->nlong;
 }
 
-static inline int64_t hc_offers_at(int64_t message_bytes) {
-  return hc_round_up(message_bytes, sizeof(hc_offer));
-}
-
 /* Collective over the node, even after a failure: gives the peers on it their channels, if there is
  * room. Returns the offsets of the ranks' parts in the plan's segment. */
-const int64_t *hc_mailboxes_open(hc_builder *b, hc_connected *c, bool reversible);
+const int64_t *hc_mailboxes_open(hc_builder *b, hc_connected *c);
 /* Finishes that, once all ranks have done it. */
 void hc_mailboxes_match(const hc_builder *b, hc_connected *c, const int64_t *parts);
 

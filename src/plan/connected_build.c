@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* Shorter rows waste most of the cache lines that they would pull from another core. */
-enum { SHORTEST_LONG_ROW = 80, SMALLEST_LONG_COPY = 512 };
+enum { SHORTEST_LONG_ROW = HC_LONGEST_PAIRED_ROW + 1, SMALLEST_LONG_COPY = 512 };
 
 static bool is_long(const hc_copy *copy) {
   return copy->row >= SHORTEST_LONG_ROW && hc_copy_bytes(copy) >= SMALLEST_LONG_COPY &&
@@ -145,7 +145,7 @@ static hc_status connect(hc_builder *b, bool reversible) {
   if (!c) return b->status;
   HC_TRY(check_messages_match(context, c));
   c->tag = HC_TAG_PLANS + (int)(context->nconnected++ % (HC_TAG_LIMIT - HC_TAG_PLANS));
-  const int64_t *parts = hc_mailboxes_open(b, c, reversible);
+  const int64_t *parts = hc_mailboxes_open(b, c);
   bool collective = b->hints.value[HC_HINT_ENGINE] == HC_ENGINE_NEIGHBOURHOOD &&
                     context->transport->ops->neighbourhood;
   for (hc_peer *p = c->peers; p < c->peers_end; p++)

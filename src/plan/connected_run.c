@@ -47,6 +47,10 @@ static void zero(const hc_plan *plan) {
     hc_copy_zero(&c->zeros[i], plan->slots.items[c->zeros[i].to.slot]);
 }
 
+static char *message_of(hc_frame *frame, const hc_cargo *cargo, char *mailbox) {
+  return cargo->bytes <= HC_FRAME_INLINE ? hc_frame_payload(frame, cargo->bytes) : mailbox;
+}
+
 /* Fails only while the peer is two runs behind. */
 static bool send_frame(const hc_plan *plan, hc_peer *p) {
   const hc_connected *c = plan->body;
@@ -55,7 +59,7 @@ static bool send_frame(const hc_plan *plan, hc_peer *p) {
   if (!frame) return false;
   bool offers = cargo->matched_bytes && !c->backwards;
   pack(plan, cargo->copies, cargo->count - (offers ? cargo->nlong : 0),
-       hc_frame_payload(frame, cargo->bytes));
+       message_of(frame, cargo, p->mailboxes[0]));
   p->sending = offers && hc_offers_make(plan, p, frame) ? HC_SENDING : HC_SENT;
   hc_channel_publish(&p->channel, frame, c->stamp);
   return true;
@@ -78,7 +82,10 @@ static bool receive_frame(const hc_plan *plan, hc_peer *p) {
   bool offers = cargo->matched_bytes && !c->backwards;
   if (offers && !hc_offers_take(plan, p, frame)) return false;
   unpack(plan, cargo->copies, cargo->count - (offers ? cargo->nlong : 0),
-         hc_frame_payload(frame, cargo->bytes));
+         message_of(frame, cargo, p->mailboxes[1]));
+  int64_t rewritten = outgoing(c, p)->bytes; /* by this rank, in the next run */
+  if (!offers && cargo->bytes > HC_FRAME_INLINE)
+    hc_hand_back(p->mailboxes[1] + rewritten, cargo->bytes - rewritten);
   hc_channel_consume(&p->channel, frame);
   return true;
 }
@@ -126,6 +133,8 @@ static void begin(hc_plan *plan, const hc_combiner *fold) {
   if ((c->backwards = fold)) c->fold = *fold;
   c->stamp = fold ? 1 + fold->op : 0;
   for (hc_peer *p = c->peers; p < c->peers_end; p++) {
+    char *read_last = p->mailboxes[1];
+    p->mailboxes[1] = p->mailboxes[0], p->mailboxes[0] = read_last;
     p->received = !incoming(c, p)->exists;
     p->sending = !outgoing(c, p)->exists ? HC_SENT : p->shared ? HC_UNSENT : HC_SENDING;
   }

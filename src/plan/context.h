@@ -1,7 +1,7 @@
 /* A context is all that plans need of a communicator: its transport, its node and its hints. */
 #pragma once
 
-#include "transport/channel.h"
+#include "transport/pool.h"
 #include "transport/segment.h"
 #include "transport/transport.h"
 
@@ -25,6 +25,7 @@ typedef struct {
   /* These are NULL on all of them if their collectives go by messages. */
   hc_segment *segment;
   hc_channel *channels;    /* for collectives, to each */
+  hc_pool *pools;          /* of those channels */
   struct hc_board *boards; /* on which each says what call it is in */
   char *mail;              /* HC_MAIL_BYTES for each, zeroed */
 } hc_node;

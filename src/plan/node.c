@@ -58,27 +58,38 @@ static hc_status find_nodes(hc_context *c, const char *call, const int *origin) 
   return status;
 }
 
-/* Each part has its rank's rings to the others; the boards and mail of all follow the first. */
+/* Of two ranks, the one that has the other in the half of the node after it. */
+static bool hosts_pair(int rank, int other, int size) {
+  int ahead = (other - rank + size) % size;
+  return 2 * ahead < size || (2 * ahead == size && rank < other);
+}
+
+/* Each pair has two rings and a pool, in the part of the rank that hosts it. The boards and mail of
+ * all follow the first rank's pairs. */
 static hc_status join_node(hc_context *context) {
   hc_node *node = &context->node;
-  int depth = node->size > 32 ? 4 : 8;
-  int64_t chunk = hc_min(LARGEST_CHUNK, RING_BUDGET / depth / (node->size - 1) & -HC_CACHE_LINE);
-  int64_t ring = hc_round_up(hc_ring_bytes(chunk, depth), 2 * HC_CACHE_LINE),
-          rings = (node->size - 1) * ring;
-  int64_t common = node->size * ((int64_t)sizeof(hc_board) + HC_MAIL_BYTES);
+  int size = node->size, me = node->me, depth = size > 32 ? HC_POOL_DEPTH / 2 : HC_POOL_DEPTH;
+  int64_t chunk = hc_min(LARGEST_CHUNK, RING_BUDGET / depth / (size - 1) & -2 * HC_CACHE_LINE);
+  int64_t ring = hc_round_up(hc_ring_bytes(HC_CACHE_LINE, depth), 2 * HC_CACHE_LINE);
+  int64_t pair = 2 * ring + hc_pool_bytes(chunk, depth), pairs = size / 2 * pair;
+  int64_t common = size * ((int64_t)sizeof(hc_board) + HC_MAIL_BYTES);
   const int64_t *parts;
-  HC_TRY(hc_setup_segment(context, node->me ? rings : rings + common, &node->segment, &parts));
+  HC_TRY(hc_setup_segment(context, me ? pairs : pairs + common, &node->segment, &parts));
   if (!node->segment) return HC_OK;
-  HC_TRY(HC_ALLOC(node->channels, node->size));
-  char *base = node->segment->base;
-  node->boards = (hc_board *)(base + rings);
-  node->mail = (char *)(node->boards + node->size);
-  for (int i = 0, me = node->me; i < node->size; i++)
-    if (i != me)
-      node->channels[i] =
-          (hc_channel){.out = hc_ring_at(base + parts[me] + (i - (i > me)) * ring, chunk),
-                       .in = hc_ring_at(base + parts[i] + (me - (me > i)) * ring, chunk),
-                       .depth = depth};
+  HC_TRY(HC_ALLOC(node->channels, size));
+  HC_TRY(HC_ALLOC(node->pools, size));
+  node->boards = (hc_board *)(node->segment->base + pairs);
+  node->mail = (char *)(node->boards + size);
+  for (int i = 0; i < size; i++) {
+    if (i == me) continue;
+    bool mine = hosts_pair(me, i, size);
+    int host = mine ? me : i, guest = mine ? i : me;
+    char *memory = node->segment->base + parts[host] + (guest - host - 1 + size) % size * pair;
+    node->channels[i] = (hc_channel){.out = hc_ring_at(memory + mine * ring, HC_CACHE_LINE),
+                                     .in = hc_ring_at(memory + !mine * ring, HC_CACHE_LINE),
+                                     .depth = depth};
+    node->pools[i] = hc_pool_at(memory + 2 * ring, chunk, depth, mine);
+  }
   return HC_OK;
 }
 
@@ -94,5 +105,6 @@ hc_status hc_nodes_open(hc_context *context, const char *call, const int *origin
 
 void hc_nodes_close(hc_context *context) {
   hc_segment_release(context->node.segment);
-  free(context->node.channels), free(context->node.scratch), free(context->node_of);
+  free(context->node.channels), free(context->node.pools);
+  free(context->node.scratch), free(context->node_of);
 }

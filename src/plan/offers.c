@@ -5,9 +5,7 @@
 
 static _Atomic int *state_of(hc_frame *frame) { return (_Atomic int *)(frame + 1); }
 
-static hc_offer *offers_in(hc_frame *frame, const hc_cargo *cargo) {
-  return (hc_offer *)(hc_frame_payload(frame, cargo->bytes) + hc_offers_at(cargo->bytes));
-}
+static hc_offer *offers_in(hc_frame *frame) { return (hc_offer *)((char *)frame + HC_CACHE_LINE); }
 
 static bool is_made(hc_offer offer) { return offer.segment || offer.offset; }
 
@@ -40,13 +38,15 @@ int64_t hc_offered_bytes(const hc_plan *plan, hc_peer *peer) {
 bool hc_offers_make(const hc_plan *plan, hc_peer *peer, hc_frame *frame) {
   const hc_cargo *out = &peer->out;
   const hc_copy *copies = hc_long_copies(out);
-  hc_offer *offers = offers_in(frame, out);
+  hc_offer *offers = offers_in(frame);
   bool any = false;
   for (int64_t i = 0; i < out->nlong; i++) {
     const char *array = plan->slots.items[copies[i].from.slot];
-    offers[i] = out->longs[i].matched ? locate(plan->context, peer, array) : (hc_offer){0};
-    if (is_made(offers[i])) any = true;
-    else hc_copy_run(&copies[i], hc_frame_payload(frame, out->bytes), array);
+    hc_offer offer = out->longs[i].matched ? locate(plan->context, peer, array) : (hc_offer){0};
+    /* An offer that is left as it was stays in the reader's cache. */
+    if (offers[i].segment != offer.segment || offers[i].offset != offer.offset) offers[i] = offer;
+    if (is_made(offer)) any = true;
+    else hc_copy_run(&copies[i], peer->mailboxes[0], array);
   }
   atomic_store_explicit(state_of(frame), any ? HC_OFFERED : HC_PACKED, memory_order_relaxed);
   peer->offered = any ? frame : NULL, peer->offered_since = 0, peer->idle = 0;
@@ -58,19 +58,26 @@ static bool claim(hc_frame *frame, int as) {
   return atomic_compare_exchange_strong(state_of(frame), &expected, as);
 }
 
+/* The writer numbers the offers by its own long copies, which need not be the reader's. */
+static hc_offer offer_for(const hc_long *wanted, const hc_offer *offers) {
+  return wanted->matched ? offers[wanted->theirs] : (hc_offer){0};
+}
+
 bool hc_offers_take(const hc_plan *plan, hc_peer *peer, hc_frame *frame) {
   const hc_cargo *in = &peer->in;
   const hc_copy *copies = hc_long_copies(in);
-  const hc_offer *offers = offers_in(frame, in);
+  const hc_offer *offers = offers_in(frame);
   bool packed = atomic_load_explicit(state_of(frame), memory_order_acquire) == HC_PACKED;
-  for (int64_t i = 0; !packed && i < in->nlong; i++)
-    if (is_made(offers[i]) && !reach(plan->context, offers[i])) return false;
+  for (int64_t i = 0; !packed && i < in->nlong; i++) {
+    hc_offer offer = offer_for(&in->longs[i], offers);
+    if (is_made(offer) && !reach(plan->context, offer)) return false;
+  }
   if (!packed && !claim(frame, HC_TAKEN)) return false;
   for (int64_t i = 0; i < in->nlong; i++) {
     char *array = plan->slots.items[copies[i].to.slot];
-    if (!packed && is_made(offers[i]))
-      hc_copy_run(&peer->pulls[i], array, reach(plan->context, offers[i]));
-    else hc_copy_run(&copies[i], array, hc_frame_payload(frame, in->bytes));
+    hc_offer offer = packed ? (hc_offer){0} : offer_for(&in->longs[i], offers);
+    if (is_made(offer)) hc_copy_run(&peer->pulls[i], array, reach(plan->context, offer));
+    else hc_copy_run(&copies[i], array, peer->mailboxes[1]);
   }
   return true;
 }
@@ -90,9 +97,8 @@ bool hc_offers_settled(const hc_plan *plan, hc_peer *peer) {
     if (!has_waited_enough(plan, peer) || !claim(frame, HC_WITHDRAWN)) return false;
     const hc_copy *copies = hc_long_copies(&peer->out);
     for (int64_t i = 0; i < peer->out.nlong; i++)
-      if (is_made(offers_in(frame, &peer->out)[i]))
-        hc_copy_run(&copies[i], hc_frame_payload(frame, peer->out.bytes),
-                    plan->slots.items[copies[i].from.slot]);
+      if (is_made(offers_in(frame)[i]))
+        hc_copy_run(&copies[i], peer->mailboxes[0], plan->slots.items[copies[i].from.slot]);
     atomic_store_explicit(state_of(frame), HC_PACKED, memory_order_release);
   }
   peer->offered = NULL;

@@ -22,6 +22,7 @@ typedef struct {
  */
 typedef struct hc_stream {
   hc_channel *channel;
+  hc_pool *pool;
   int64_t bytes, chunk;
   const hc_stretch *pieces;
   const struct hc_stream *after;  /* a receive that must be done before this one takes effect */

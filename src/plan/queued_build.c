@@ -28,9 +28,9 @@ static void choose_route(const layout *l, hc_stream *stream, int64_t element) {
   const hc_context *context = l->builder->context;
   int index = hc_node_index(context, stream->peer);
   if (!hc_build_shares_memory(l->builder) || index < 0 || stream->peer == context->rank) return;
-  hc_channel *channel = &context->node.channels[index];
-  stream->chunk = hc_ring_capacity(&channel->out) / element * element;
-  if (stream->chunk) stream->channel = channel;
+  stream->pool = &context->node.pools[index];
+  stream->chunk = stream->pool->capacity / element * element;
+  if (stream->chunk) stream->channel = &context->node.channels[index];
 }
 
 static void add_stream(layout *l, const hc_entry *first, const hc_entry *end, bool in_place) {

@@ -35,7 +35,9 @@ static bool push_chunk(const hc_plan *plan, hc_stream *s) {
   hc_frame *frame = hc_channel_claim(s->channel);
   if (!frame) return false;
   int64_t bytes = hc_min(s->chunk, s->bytes - s->moved);
-  carry(plan, s, hc_frame_payload(frame, bytes), bytes, true);
+  char *payload = hc_pool_attach(s->pool, frame, bytes);
+  if (!payload) return false;
+  carry(plan, s, payload, bytes, true);
   hc_channel_publish(s->channel, frame, signature_of(plan->body, s));
   s->done = s->moved == s->bytes;
   return true;
@@ -64,7 +66,8 @@ static bool pull_chunk(const hc_plan *plan, hc_stream *s) {
   if (frame->signature != signature_of(plan->body, s)) return reject_frame(plan, s), false;
   int64_t bytes = hc_min(s->chunk, s->bytes - s->moved);
   if (!may_reach(s, s->moved + bytes)) return false;
-  carry(plan, s, hc_frame_payload(frame, bytes), bytes, false);
+  carry(plan, s, hc_pool_payload(s->pool, frame, bytes), bytes, false);
+  hc_pool_detach(s->pool, frame, bytes);
   hc_channel_consume(s->channel, frame);
   s->done = s->moved == s->bytes;
   return true;

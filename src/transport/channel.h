@@ -70,6 +70,12 @@ static inline hc_frame *hc_channel_claim(hc_channel *channel) {
                                                    : NULL;
 }
 
+/* Readies a buffer that has been read for the peer to write again. A line that one cache has
+ * modified moves to the next several times faster than one that two caches share. */
+static inline void hc_hand_back(char *buffer, int64_t bytes) {
+  for (int64_t at = 0; at < bytes; at += HC_CACHE_LINE) buffer[at] = 0;
+}
+
 static inline void hc_channel_publish(hc_channel *channel, hc_frame *frame, uint64_t signature) {
   frame->signature = signature;
   frame->acknowledged = channel->in.count;
