@@ -21,10 +21,10 @@ static const struct {
     [HC_HINT_SHARED_MEMORY] = {{"shared_memory", SWITCH, "true",
                                 "Ranks on one node exchange data through shared memory."},
                                true},
-    [HC_HINT_DIRECT_COPY] =
-        {{"direct_copy", SWITCH, "true",
-          "A rank copies long rows straight from a peer's array that it can map."},
-         true},
+    [HC_HINT_DIRECT_COPY] = {{"direct_copy", SWITCH "|auto", "auto",
+                              "A rank copies long rows straight from a peer's array that it can "
+                              "map; auto: from 128 KiB a peer."},
+                             true},
     [HC_HINT_RANKS_PER_NODE] =
         {{"ranks_per_node", "N", "0",
           "Treats every N consecutive ranks as a node; 0 takes the real nodes."},
@@ -33,7 +33,7 @@ static const struct {
         {{"engine", "messages|neighbourhood", "messages",
           "Whether a plan reaches other nodes by messages or by one neighbourhood collective."},
          true},
-    [HC_HINT_NATIVE] = {{"native_collectives", "auto|true|false", "auto",
+    [HC_HINT_NATIVE] = {{"native_collectives", SWITCH "|auto", "auto",
                          "Whether collectives use the back end's own between nodes."},
                         true},
     [HC_HINT_TIMEOUT] =
@@ -134,7 +134,7 @@ static bool parse_number(word value, bool integer, double *out) {
 }
 
 static hc_status parse_value(const hc_hint_doc *doc, word value, double *out) {
-  bool integer = !strcmp(doc->values, "N"), is_switch = !strcmp(doc->values, SWITCH);
+  bool integer = !strcmp(doc->values, "N");
   int shown = hc_min(value.length, LONGEST_WORD);
   if (integer || !strcmp(doc->values, "SECONDS")) {
     HC_REQUIRE(parse_number(value, integer, out), "hint %s takes %s from 0 up, not \"%.*s\"",
@@ -142,12 +142,12 @@ static hc_status parse_value(const hc_hint_doc *doc, word value, double *out) {
     return HC_OK;
   }
   word nearest = {0};
-  int position =
-      find_choice(is_switch ? "false|true|0|1|no|yes|off|on" : doc->values, value, &nearest);
-  if (position < 0) find_choice(doc->values, value, &nearest);
+  bool is_switch = !strncmp(doc->values, SWITCH, strlen(SWITCH));
+  int position = is_switch ? find_choice("false|true|0|1|no|yes|off|on", value, &nearest) % 2 : -1;
+  if (position < 0) position = find_choice(doc->values, value, &nearest);
   HC_REQUIRE(position >= 0, "hint %s takes %s, not \"%.*s\"; the nearest is \"%.*s\"", doc->key,
              doc->values, shown, value.text, nearest.length, nearest.text);
-  *out = is_switch ? position % 2 : position;
+  *out = position;
   return HC_OK;
 }
 

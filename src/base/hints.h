@@ -22,13 +22,14 @@ typedef enum {
   HC_HINT_COUNT
 } hc_hint;
 
-/* A switch is 0 or 1, and a choice is its position in the list of values in hints.c. */
+/* The values of a switch. Any other choice is its position in the list of values in hints.c. */
+enum { HC_OFF, HC_ON, HC_AUTO };
+
 typedef struct {
   double value[HC_HINT_COUNT];
 } hc_hints;
 
 enum { HC_ENGINE_MESSAGES, HC_ENGINE_NEIGHBOURHOOD };
-enum { HC_NATIVE_AUTO, HC_NATIVE_TRUE, HC_NATIVE_FALSE };
 
 /* A hint for MPI. The value lies in the key's allocation. */
 typedef struct {

@@ -34,8 +34,8 @@ static void add_round(hc_schedule *s, hc_native_call call, hc_strip data, hc_str
 bool hc_prefers_native(const hc_schedule *s) {
   const hc_context *context = &s->comm->context;
   int hint = (int)s->builder.hints.value[HC_HINT_NATIVE];
-  if (!context->transport->ops->native || hint == HC_NATIVE_FALSE) return false;
-  return context->nnodes > (hint == HC_NATIVE_TRUE ? 1 : 2);
+  if (!context->transport->ops->native || hint == HC_OFF) return false;
+  return context->nnodes > (hint == HC_ON ? 1 : 2);
 }
 
 /* For the calls that treat each element, of `unit` bytes, on its own. */

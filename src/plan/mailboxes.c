@@ -6,8 +6,9 @@
 
 #include <string.h>
 
-/* Below this, the reader's acknowledgement costs more than packing. */
-enum { DEPTH = 2, SMALLEST_OFFER = 4096 };
+/* Lines that a peer has read are slow for their owner to write again. Below SMALLEST_OFFER bytes,
+ * that costs a time step more than the second copy through the mailbox. */
+enum { DEPTH = 2, SMALLEST_OFFER = 128 << 10 };
 
 typedef struct {
   int64_t ring, mailbox, longs; /* offsets in the part */
@@ -78,7 +79,6 @@ static void match(hc_cargo *cargo, const hc_long *theirs, int64_t count, hc_copy
     if (pulls)
       pulls[i] = hc_copy_between(&mine->region, &theirs->region, hc_long_copies(cargo)[i].negate);
   }
-  if (cargo->matched_bytes < SMALLEST_OFFER) cargo->matched_bytes = 0;
 }
 
 void hc_mailboxes_match(const hc_builder *b, hc_connected *c, const int64_t *parts) {
@@ -91,5 +91,8 @@ void hc_mailboxes_match(const hc_builder *b, hc_connected *c, const int64_t *par
     const hc_long *theirs = (const hc_long *)(part + l.longs);
     match(&p->in, theirs, l.nout, p->pulls);
     match(&p->out, theirs + l.nout, l.nin, NULL);
+    if (b->hints.value[HC_HINT_DIRECT_COPY] == HC_ON) continue;
+    if (p->in.matched_bytes < SMALLEST_OFFER) p->in.matched_bytes = 0;
+    if (p->out.matched_bytes < SMALLEST_OFFER) p->out.matched_bytes = 0;
   }
 }

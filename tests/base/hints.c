@@ -21,6 +21,9 @@ static void reads_hints_as_people_type_them(void **state) {
                        "timeout=1\nshared_memory=false"};
   for (size_t i = 0; i < sizeof off / sizeof *off; i++)
     assert_true(hint_in(off[i], HC_HINT_SHARED_MEMORY) == 0);
+  assert_true(hint_in("direct_copy=0", HC_HINT_DIRECT_COPY) == HC_OFF);
+  assert_true(hint_in("direct_copy=Yes", HC_HINT_DIRECT_COPY) == HC_ON);
+  assert_true(hint_in("direct_copy=auto", HC_HINT_DIRECT_COPY) == HC_AUTO);
   assert_true(hint_in(NULL, HC_HINT_SHARED_MEMORY) == 1);
   assert_true(hint_in("timeout=2.5e-1", HC_HINT_TIMEOUT) == 0.25);
   assert_true(hint_in("ranks_per_node=12,mpi_assert_no_any_tag=true", HC_HINT_RANKS_PER_NODE) ==

@@ -1,9 +1,9 @@
 # More rank counts and routes for the random halos.
 halocline_rank_test(grid-halo_oracle threads 16)
 halocline_rank_test(grid-halo_oracle threads 64)
-halocline_rank_test(grid-halo_oracle threads 4 direct_copy=false)
-halocline_rank_test(grid-halo_oracle mpi 2)
-halocline_rank_test(grid-halo_oracle mpi 2 direct_copy=false)
+halocline_rank_test(grid-halo_oracle threads 4 direct_copy=true)
+halocline_rank_test(grid-halo_oracle mpi 3 engine=neighbourhood,shared_memory=false)
+halocline_rank_test(grid-halo_oracle mpi 2 direct_copy=true)
 
 # More than MPICH has contexts, and than a process may have open files.
 halocline_test(grid-halo_cases.5000-plans MPI 2

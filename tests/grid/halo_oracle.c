@@ -314,7 +314,8 @@ static void long_rows(hc_comm *comm) {
   }
   model_connect(&m);
   const char *hints = getenv("HALOCLINE_INFO");
-  if (nranks > 1 && m.npatches && (!hints || !*hints) && !strcmp(hc_comm_backend(comm), "threads"))
+  if (nranks > 1 && m.npatches && hints && !strcmp(hints, "direct_copy=true") &&
+      !strcmp(hc_comm_backend(comm), "threads"))
     assert_true(hc_plan_traffic(m.plan).bytes_by_route[HC_ROUTE_DIRECT] > 0);
   for (int step = 0; step < 3; step++) {
     exchange(&m, step == 1);

@@ -25,7 +25,7 @@ static ring ring_new(hc_comm *comm, bool closed, const char *hints) {
       hc_setup_arrays(&comm->context, "a test", 2 * LENGTH * sizeof(int64_t), &r.segment, &data));
   r.values = data, r.ghosts = r.values + LENGTH;
   hc_info *info;
-  assert_ok(hc_info_new(hints, &info));
+  assert_ok(hc_info_new(hints ? hints : "direct_copy=true", &info));
   hc_builder b;
   hc_build_begin(&b, &comm->context, "a test", 1, info);
   hc_build_label(&b, "the ring");
