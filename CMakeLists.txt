@@ -3,6 +3,7 @@ project(Halocline VERSION 0.1.0 LANGUAGES C
   DESCRIPTION "Communication for simulations on block-structured grids")
 
 option(HALOCLINE_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(HALOCLINE_TOOLS "Build the halocline command" ${PROJECT_IS_TOP_LEVEL})
 option(HALOCLINE_TESTS "Build the tests" OFF)
 option(HALOCLINE_WERROR "Treat warnings as errors" OFF)
 

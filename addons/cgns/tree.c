@@ -195,9 +195,10 @@ static void widen(const array *stored, int64_t count, double *values) {
 }
 
 hc_status hc_node_text(const hc_node *node, char text[HC_CGNS_TEXT_BYTES]) {
-  array stored = {0};
+  array stored;
   memset(text, 0, HC_CGNS_TEXT_BYTES);
-  if (node) HC_TRY(describe(node, &stored));
+  if (!node) return HC_OK;
+  HC_TRY(describe(node, &stored));
   if (!stored.count) return HC_OK;
   if (strcmp(stored.type, "C1") != 0 || stored.count >= HC_CGNS_TEXT_BYTES)
     return hc_fail(HC_ERR_IO, "\"%s\" does not hold a name", node->name);

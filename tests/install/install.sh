@@ -86,7 +86,7 @@ bare() {
   CXX=false FC=false CUDACXX=false run 0 cmake -S "$source" -B bare -DCMAKE_BUILD_TYPE=None \
     -DCMAKE_FIND_ROOT_PATH="$scratch" -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY,PACKAGE}=ONLY \
     -DCMAKE_DISABLE_FIND_PACKAGE_{PkgConfig,MPI}=ON
-  said "mpi add-on: no" "cgns add-on: no" "halocline command: no"
+  said "mpi add-on: no" "cgns add-on: no" "command: no (pkg-config"
   run 0 cmake --build bare --parallel 2 --target example-first
   run 0 bare/bin/example-first
 }
