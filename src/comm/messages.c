@@ -86,13 +86,14 @@ static hc_status prepare(hc_comm *comm, order *o, const hc_opts *opts, hc_post *
   return hc_post_of(comm, post);
 }
 
-static hc_transfer transfer_of(const side *s, bool synchronous) {
-  return (hc_transfer){.data = s->data,
-                       .bytes = s->bytes,
-                       .peer = s->peer == HC_ANY_SOURCE ? HC_ANY : s->peer,
-                       .tag = s->tag == HC_ANY_TAG ? HC_ANY : s->tag,
-                       .lane = HC_LANE_USER,
-                       .synchronous = synchronous};
+/* Member by member: copying a struct that has just been filled stalls the processor. */
+static void address(hc_transfer *transfer, const side *s, bool synchronous) {
+  transfer->data = s->data;
+  transfer->bytes = s->bytes;
+  transfer->peer = s->peer == HC_ANY_SOURCE ? HC_ANY : s->peer;
+  transfer->tag = s->tag == HC_ANY_TAG ? HC_ANY : s->tag;
+  transfer->lane = HC_LANE_USER;
+  transfer->synchronous = synchronous;
 }
 
 /* ---- The request ---- */
@@ -104,15 +105,16 @@ static hc_status deliver(const order *o, const hc_transfer *got, bool truncated)
     if (o->envelope) *o->envelope = envelope;
     return HC_OK;
   }
-  int64_t size = hc_type_size(o->type);
-  envelope = (hc_envelope){got->peer, got->tag, truncated ? 0 : got->bytes / size};
+  bool is_full = got->bytes == o->recv.bytes;
+  envelope = (hc_envelope){got->peer, got->tag, is_full ? o->recv.count : 0};
+  if (!is_full && !truncated) envelope.count = got->bytes / hc_type_size(o->type);
   if (o->envelope) *o->envelope = envelope;
   if (truncated)
     return hc_fail(HC_ERR_TRUNCATED,
                    "the message from rank %d with tag %d is longer than the buffer of %" PRId64
                    " elements",
                    got->peer, got->tag, o->recv.count);
-  if (envelope.count * size != got->bytes)
+  if (!is_full && got->bytes % hc_type_size(o->type))
     return hc_fail(HC_ERR_MISMATCH,
                    "the message from rank %d with tag %d has %" PRId64
                    " bytes, which is not a whole number of %s elements",
@@ -184,11 +186,11 @@ static hc_status start_letters(operation *op) {
   hc_letter_clear(&op->in);
   op->probing = o->probe && o->recv.peer != HC_NO_RANK;
   if (o->send.peer != HC_NO_RANK) {
-    op->out.transfer = transfer_of(&o->send, o->synchronous);
+    address(&op->out.transfer, &o->send, o->synchronous);
     if (op->copy) op->out.transfer.data = memcpy(op->copy, o->send.data, o->send.bytes);
     HC_TRY(hc_post_send(op->post, &op->out));
   }
-  op->in.transfer = transfer_of(&o->recv, false);
+  address(&op->in.transfer, &o->recv, false);
   if (!o->probe && o->recv.peer != HC_NO_RANK) hc_post_receive(op->post, &op->in);
   return HC_OK;
 }
@@ -240,7 +242,8 @@ static hc_traffic traffic_of(const kept_operation *kept) {
                         .bytes_received = receives ? o->recv.bytes : 0,
                         .buffer_bytes = needs_copy(o) ? o->send.bytes : 0};
   if (o->send.peer != HC_NO_RANK) {
-    hc_transfer message = transfer_of(&o->send, o->synchronous);
+    hc_transfer message;
+    address(&message, &o->send, o->synchronous);
     traffic.bytes_by_route[hc_post_route(kept->operation.post, &message)] = o->send.bytes;
   }
   return traffic;
@@ -257,7 +260,8 @@ static hc_status run_from_heap(hc_comm *comm, hc_post *post, const order *o, con
 
 static hc_status run_blocking(hc_comm *comm, hc_post *post, order *o, const hc_opts *opts) {
   if (o->send.peer != HC_NO_RANK) {
-    hc_transfer message = transfer_of(&o->send, o->synchronous);
+    hc_transfer message;
+    address(&message, &o->send, o->synchronous);
     if (hc_post_try_send(post, &message)) o->send = no_side;
   }
   if (o->send.peer == HC_NO_RANK && o->recv.peer == HC_NO_RANK) return deliver(o, NULL, false);

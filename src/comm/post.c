@@ -6,6 +6,7 @@ enum {
   LARGEST_FRAME = 4096, /* a reader copies one frame out while the sender fills the next */
   MOST_FRAMES = 32,
   FEWEST_FRAMES = 8,
+  LONGEST_IN_RING = 32 << 10, /* beyond this, a back end's single copy can beat the ring's two */
 };
 
 /* A frame's signature is that of its message, or this if the message began in an earlier frame. */
@@ -82,7 +83,11 @@ hc_status hc_post_of(hc_comm *comm, hc_post **out) {
 
 /* NULL if only the transport reaches that rank. */
 static neighbour *neighbour_of(hc_post *post, int rank) {
-  int index = post->nneighbours ? hc_node_index(post->context, rank) : -1;
+  if (!post->nneighbours) return NULL;
+  const int *ranks = post->context->node.ranks;
+  int index = rank - ranks[0]; /* right if the node's ranks are consecutive, as they mostly are */
+  if (index < 0 || index >= post->nneighbours || ranks[index] != rank)
+    index = hc_node_index(post->context, rank);
   return index < 0 ? NULL : &post->neighbours[index];
 }
 
@@ -100,7 +105,7 @@ static void count_one(_Atomic uint32_t *counter) {
 /* ---- Sending ---- */
 
 static bool suits_ring(const neighbour *peer, const hc_transfer *message) {
-  return peer && !message->synchronous &&
+  return peer && !message->synchronous && message->bytes <= LONGEST_IN_RING &&
          message->bytes <= hc_ring_capacity(&peer->channel.out) * peer->channel.depth;
 }
 
