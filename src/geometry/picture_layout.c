@@ -30,8 +30,9 @@ void hc_panel_span(const hc_page *page, const hc_panel *panel, const hc_box *box
                    double span[2]) {
   int a = panel->axis[s];
   if (a >= page->decomp->topo->ndim) box = &panel->slice;
-  span[panel->sign[s] < 0] = position(page, panel, s, box->lo[a]);
-  span[panel->sign[s] > 0] = position(page, panel, s, box->hi[a]);
+  double lo = position(page, panel, s, box->lo[a]), hi = position(page, panel, s, box->hi[a]);
+  span[0] = fmin(lo, hi);
+  span[1] = fmax(lo, hi);
 }
 
 bool hc_panel_shows(const hc_page *page, const hc_panel *panel, const hc_face *face) {
