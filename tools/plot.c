@@ -75,7 +75,7 @@ static hc_status run(int argc, const char **argv) {
       {"output", 'o', POPT_ARG_STRING, &j.output, 0, "the SVG file (default: stdout)", "FILE"},
       {"ranks", 'n', POPT_ARG_INT, &j.ranks, 0, "ranks to decompose for (default: 4)", "N"},
       {"ghost", 'g', POPT_ARG_INT, &j.ghost, 0, "layers of singular ghosts (default: 1)", "G"},
-      {"slice", 0, POPT_ARG_STRING, &j.slice, 0, "the plane to draw (default: :,:,0)", "INDEX"},
+      {"slice", 0, POPT_ARG_STRING, &j.slice, 0, "the plane to draw, such as :,:,0", "INDEX"},
       {"graph", 0, POPT_ARG_NONE, &j.graph, 0, "draw blocks as nodes and links as edges"},
       {"title", 0, POPT_ARG_STRING, &j.title, 0, "the heading (default: the grid's name)", "TEXT"},
       SOURCE_OPTIONS(&j.source),

@@ -12,7 +12,8 @@ typedef struct {
   const char *title; /**< May be NULL. */
   bool graph;        /**< Blocks as nodes and links as edges, in place of a map of the cells. */
   int ghost;         /**< The layers in which a map marks singular ghosts, up to 64; 0 = 1. */
-  int axes[2];       /**< The axes that a map draws rightwards and upwards; both 0 = 0 and 1. */
+  /** The axes that a map draws rightwards and upwards; both 0 = the longest with a slice of 0. */
+  int axes[2];
   /** The cell at which a map cuts each other axis; a block with fewer cells shows its last. The
    * slice carries on through links, so `axes` and `slice` hold for the largest block of each
    * group that is drawn together. */

@@ -104,6 +104,20 @@ void hc_page_explain(const hc_page *page, double at[2], const char *symbol, cons
   at[0] += 46 + 5.6 * (double)strlen(meaning);
 }
 
+/* The two axes with the most cells, so that an extruded grid shows its cross-section. An axis for
+ * which the slice names a cell comes last. */
+static void choose_axes(const hc_topo *topo, const int64_t *slice, int axes[2]) {
+  int64_t cells[HC_MAX_DIM] = {0};
+  for (int b = 0; b < topo->nblocks; b++)
+    for (int a = 0; a < topo->ndim; a++) cells[a] += slice[a] ? 0 : topo->blocks[b].cells[a];
+  axes[0] = 0, axes[1] = 1;
+  for (int a = 2; a < topo->ndim; a++) {
+    if (cells[a] <= hc_min(cells[axes[0]], cells[axes[1]])) continue;
+    if (cells[axes[0]] < cells[axes[1]]) axes[0] = axes[1];
+    axes[1] = a;
+  }
+}
+
 static hc_status read_spec(const hc_decomp *decomp, hc_picture_spec *spec) {
   const hc_topo *topo = decomp->topo;
   HC_REQUIRE(
@@ -115,7 +129,7 @@ static hc_status read_spec(const hc_decomp *decomp, hc_picture_spec *spec) {
              "ghost is %d, but must be from 0 to the limit of %d", spec->ghost, WIDEST_GHOST);
   if (spec->ghost == 0) spec->ghost = 1;
   int *axes = spec->axes;
-  if (axes[0] == 0 && axes[1] == 0) axes[1] = 1;
+  if (axes[0] == 0 && axes[1] == 0) choose_axes(topo, spec->slice, axes);
   HC_REQUIRE(axes[0] != axes[1] && axes[0] >= 0 && axes[0] < topo->ndim && axes[1] >= 0 &&
                  axes[1] < hc_max(topo->ndim, 2),
              "axes are %d and %d, but must be two different ones from 0 to %d", axes[0], axes[1],

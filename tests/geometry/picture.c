@@ -61,6 +61,16 @@ static void a_slice_carries_on_through_a_link(void **state) {
   hc_picture_release(svg);
 }
 
+static void an_extruded_grid_shows_its_cross_section(void **state) {
+  (void)state;
+  hc_topo *topo;
+  char *svg;
+  assert_ok(hc_topo_new(&(hc_topo_spec){3, 1, 0, &(hc_block){"wing", {1, 40, 20}}}, &topo));
+  assert_ok(try_draw(topo, 1, NULL, &svg));
+  assert_non_null(strstr(svg, ">wing [0,:,:]<"));
+  hc_picture_release(svg);
+}
+
 static void names_stay_text(void **state) {
   (void)state;
   const char *name = "<b a='\"'>&]]> \u00e9\1\n\xff\xed\xa0\x80\xef\xbf\xbf\xf4\x90\x80\x80\xc3";
@@ -88,5 +98,6 @@ static void bad_specs_are_named(void **state) {
 }
 
 TEST_MAIN(cmocka_unit_test(every_link_is_drawn_once),
-          cmocka_unit_test(a_slice_carries_on_through_a_link), cmocka_unit_test(names_stay_text),
-          cmocka_unit_test(bad_specs_are_named))
+          cmocka_unit_test(a_slice_carries_on_through_a_link),
+          cmocka_unit_test(an_extruded_grid_shows_its_cross_section),
+          cmocka_unit_test(names_stay_text), cmocka_unit_test(bad_specs_are_named))
