@@ -11,8 +11,7 @@ typedef struct {
   int64_t size;
 } action;
 
-static void any_row(char *to, char *from, int64_t bytes, const void *context) {
-  const action *act = context;
+static void combine_row(char *to, char *from, int64_t bytes, const action *act) {
   int64_t count = bytes / act->size;
   if (!act->combiner) {
     memcpy(to, from, bytes);
@@ -39,7 +38,10 @@ static void any_row(char *to, char *from, int64_t bytes, const void *context) {
 #define REAL_ROW(name, T)                                                                          \
   HC_INLINE void name(char *to, char *from, int64_t bytes, bool add, bool negate, bool clear) {    \
     int64_t i = 0;                                                                                 \
-    while (i + 32 <= bytes) STEP(T, 32)                                                            \
+    while (i + 64 <= bytes) {                                                                      \
+      STEP(T, 32) STEP(T, 32)                                                                      \
+    }                                                                                              \
+    if (bytes & 32) STEP(T, 32)                                                                    \
     if (bytes & 16) STEP(T, 16)                                                                    \
     if (bytes & 8) STEP(T, 8)                                                                      \
     if (sizeof(T) == 4 && bytes & 4) STEP(T, sizeof(T))                                            \
@@ -51,41 +53,55 @@ REAL_ROW(f32_row, float)
 typedef void fold_kernel(const hc_copy *, char *, const hc_copy_end *, char *, const hc_copy_end *,
                          const action *);
 
-#define KERNEL(name, attributes, row)                                                              \
+/* Rows of one or two doubles are the faces of the consecutive axis, and worth loops with no branch.
+ */
+enum { OF_8_BYTES, OF_16_BYTES, PLAIN, WIDE, NEGATING, VARIANTS };
+
+#define KERNEL(name, attributes, statement)                                                        \
+  HC_INLINE void name##_row(char *to, char *from, int64_t bytes, const void *act) {                \
+    (void)bytes, (void)act, statement;                                                             \
+  }                                                                                                \
   attributes static void name(const hc_copy *c, char *to, const hc_copy_end *t, char *from,        \
                               const hc_copy_end *f, const action *act) {                           \
-    const action constant = *act;                                                                  \
-    hc_each_row(c, to, t, from, f, row, &constant);                                                \
+    hc_each_row(c, to, t, from, f, name##_row, act);                                               \
   }
-#define KERNELS(name, real_row, add, clear)                                                        \
-  HC_INLINE void name##_row(char *to, char *from, int64_t bytes, const void *act) {                \
-    real_row(to, from, bytes, add, ((const action *)act)->negate, clear);                          \
-  }                                                                                                \
-  KERNEL(name, , name##_row) KERNEL(name##_wide, HC_WIDE, name##_row)
+#define KERNELS(name, row, add, clear)                                                             \
+  KERNEL(name##_8, , row(to, from, 8, add, false, clear))                                          \
+  KERNEL(name##_16, , row(to, from, 16, add, false, clear))                                        \
+  KERNEL(name##_plain, , row(to, from, bytes, add, false, clear))                                  \
+  KERNEL(name##_wide, HC_WIDE, row(to, from, bytes, add, false, clear))                            \
+  KERNEL(name##_negating, , row(to, from, bytes, add, true, clear))                                \
+  static fold_kernel *const name[VARIANTS] = {name##_8, name##_16, name##_plain, name##_wide,      \
+                                              name##_negating};
 #define FAMILY(T)                                                                                  \
-  KERNELS(T##_put, T##_row, false, false)                                                          \
+  KERNEL(T##_negate, , T##_row(to, from, bytes, false, true, false))                               \
   KERNELS(T##_take, T##_row, false, true)                                                          \
   KERNELS(T##_add, T##_row, true, false)                                                           \
-  KERNELS(T##_absorb, T##_row, true, true)                                                         \
-  static fold_kernel *const T##_kernels[2][2][2] = {                                               \
-      {{T##_put, T##_put_wide}, {T##_take, T##_take_wide}},                                        \
-      {{T##_add, T##_add_wide}, {T##_absorb, T##_absorb_wide}}};
+  KERNELS(T##_absorb, T##_row, true, true)
 
 FAMILY(f64)
 FAMILY(f32)
-KERNEL(any, , any_row)
+KERNEL(any, , combine_row(to, from, bytes, act))
 
-static fold_kernel *kernel_for(const action *act) {
-  bool add = act->combiner, wide = hc_has_wide_vectors();
-  if (add && act->combiner->op != HC_SUM) return any;
-  if (act->type == HC_F64 || act->type == HC_C128) return f64_kernels[add][act->clear][wide];
-  if (act->type == HC_F32 || act->type == HC_C64) return f32_kernels[add][act->clear][wide];
-  return any;
+static fold_kernel *kernel_for(const action *act, int64_t row) {
+  bool add = act->combiner, doubles = act->type == HC_F64 || act->type == HC_C128;
+  if ((add && act->combiner->op != HC_SUM) ||
+      (!doubles && act->type != HC_F32 && act->type != HC_C64))
+    return any;
+  if (!add && !act->clear) return !act->negate ? any : doubles ? f64_negate : f32_negate;
+  int variant = act->negate             ? NEGATING
+                : row == 8              ? OF_8_BYTES
+                : row == 16             ? OF_16_BYTES
+                : hc_has_wide_vectors() ? WIDE
+                                        : PLAIN;
+  if (!add) return (doubles ? f64_take : f32_take)[variant];
+  if (!act->clear) return (doubles ? f64_add : f32_add)[variant];
+  return (doubles ? f64_absorb : f32_absorb)[variant];
 }
 
 void hc_copy_run_negated(const hc_copy *copy, char *to, const char *from) {
   action act = {.type = copy->type, .negate = true, .size = hc_type_size(copy->type)};
-  fold_kernel *kernel = kernel_for(&act);
+  fold_kernel *kernel = kernel_for(&act, copy->row);
   hc_plane p = hc_first_plane(copy);
   do kernel(copy, to + p.to, &copy->to, (char *)from + p.from, &copy->from, &act);
   while (hc_next_plane(copy, &p));
@@ -112,7 +128,7 @@ void hc_copy_fold(const hc_copy *copy, char *to, char *from, const hc_combiner *
     return;
   }
   action act = {combiner, copy->type, copy->negate, clear, hc_type_size(copy->type)};
-  fold_kernel *kernel = kernel_for(&act);
+  fold_kernel *kernel = kernel_for(&act, copy->row);
   hc_plane p = hc_first_plane(copy);
   do kernel(copy, from + p.from, &copy->from, to + p.to, &copy->to, &act);
   while (hc_next_plane(copy, &p));
