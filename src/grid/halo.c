@@ -122,6 +122,7 @@ static hc_status build_plan(hc_context *context, const char *call, hc_status sta
                  (hc_plan_hooks){.owner = halo, .start = hc_halo_bind, .release = hc_halo_free});
   if (halo->nfields == 1) hc_build_label(&b, "the halo of \"%.80s\"", name);
   else hc_build_label(&b, "the halo of \"%.80s\" and %d more", name, halo->nfields - 1);
+  for (int i = 0; i < halo->nfields; i++) hc_build_type(&b, halo->members[i].field->spec.type);
   if (b.status == HC_OK) build_moves(&b, halo);
   return hc_build_connected(&b, true, out);
 }

@@ -227,6 +227,15 @@ static void halos_that_are_refused(hc_comm *comm) {
   hc_field_release(u), hc_field_release(v), hc_grid_release(grid);
 }
 
+static void ranks_without_patches_refuse_the_same_operators(hc_comm *comm) {
+  hc_grid *grid = box_grid(comm, 1, (hc_block){NULL, {4}, {true}}, (hc_decomp_spec){1});
+  hc_field *u = numbered_field(grid, (hc_field_spec){.ghost = 1});
+  hc_plan *plan;
+  assert_ok(hc_halo_new(&(hc_halo_spec){1, &u}, &plan));
+  assert_fails(hc_plan_reverse(plan, HC_BXOR, NULL), HC_ERR_ARGUMENT, "HC_BXOR");
+  hc_plan_release(plan), hc_field_release(u), hc_grid_release(grid);
+}
+
 static hc_status try_fields(hc_grid *grid, int count, const hc_field_spec *specs) {
   hc_field *fields[2];
   for (int i = 0; i < count; i++) assert_ok(hc_field_new(grid, &specs[i], &fields[i]));
@@ -292,5 +301,7 @@ static void the_first_stale_ghost_is_named(hc_comm *comm) {
 TEST_MAIN(RANK_TEST(grids_from_each_ranks_patches), RANK_TEST(grids_that_do_not_fit),
           RANK_TEST(defaults_are_filled_in), RANK_TEST(bad_specs_are_refused),
           RANK_TEST(bad_arrays_are_refused), RANK_TEST(ranks_that_disagree_on_a_field),
-          RANK_TEST(halos_that_are_refused), RANK_TEST(vectors_that_do_not_fit_the_links),
-          RANK_TEST(absurd_sizes_are_refused), RANK_TEST(the_first_stale_ghost_is_named))
+          RANK_TEST(halos_that_are_refused),
+          RANK_TEST(ranks_without_patches_refuse_the_same_operators),
+          RANK_TEST(vectors_that_do_not_fit_the_links), RANK_TEST(absurd_sizes_are_refused),
+          RANK_TEST(the_first_stale_ghost_is_named))
