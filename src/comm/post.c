@@ -6,7 +6,6 @@ enum {
   LARGEST_FRAME = 4096, /* a reader copies one frame out while the sender fills the next */
   MOST_FRAMES = 32,
   FEWEST_FRAMES = 8,
-  LONGEST_IN_RING = 32 << 10, /* beyond this, a back end's single copy can beat the ring's two */
 };
 
 /* A frame's signature is that of its message, or this if the message began in an earlier frame. */
@@ -105,7 +104,7 @@ static void count_one(_Atomic uint32_t *counter) {
 /* ---- Sending ---- */
 
 static bool suits_ring(const neighbour *peer, const hc_transfer *message) {
-  return peer && !message->synchronous && message->bytes <= LONGEST_IN_RING &&
+  return peer && !message->synchronous &&
          message->bytes <= hc_ring_capacity(&peer->channel.out) * peer->channel.depth;
 }
 
@@ -315,6 +314,7 @@ static void read_ring(neighbour *peer, hc_letter *letter, bool *moved) {
     int64_t bytes = hc_min(transfer->bytes - letter->read, hc_ring_capacity(&peer->channel.in));
     if (bytes && !letter->truncated)
       memcpy((char *)transfer->data + letter->read, hc_frame_payload(frame, bytes), bytes);
+    if (bytes > HC_FRAME_INLINE) hc_hand_back(hc_frame_payload(frame, bytes), bytes);
     take_frame(peer, letter->frame++);
     letter->read += bytes;
     if (letter->read == transfer->bytes) letter->state = HC_LETTER_DONE;

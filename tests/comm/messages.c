@@ -36,7 +36,7 @@ static void assert_envelope(hc_envelope got, int source, int tag, int64_t count)
 }
 
 static void every_size_goes_round(hc_comm *comm) {
-  const int64_t sizes[] = {0, 1, 48, 49, 2048, 4096, 4097, 20000, 32768, 32769, LARGE};
+  const int64_t sizes[] = {0, 1, 48, 49, 2048, 4096, 4097, 20000, 32768, 131072, 131073, LARGE};
   int me = hc_comm_rank(comm), to = next_of(comm), from = previous_of(comm);
   for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
     int64_t n = sizes[i];
@@ -73,7 +73,7 @@ static void small_sends_need_no_receive_yet(hc_comm *comm) {
  * each receive in turn gets the oldest message that is left and fits it. */
 static void matching_follows_the_rule(hc_comm *comm) {
   enum { COUNT = 40, ROUNDS = 4 };
-  const int64_t sizes[] = {4, 4, 4, 4, 4, 100, 100, 5000, 32768, 70000};
+  const int64_t sizes[] = {4, 4, 4, 4, 4, 100, 100, 5000, 32768, 140000};
   uint64_t seed = 1;
   for (int round = 0; round < ROUNDS; round++) {
     int tags[COUNT], expected[COUNT];
