@@ -56,6 +56,7 @@ typedef struct {
 typedef struct {
   const hc_sweep *sweep;
   const hc_tally *tally;
+  bool long_rows; /* each goes to one record, straight from its array */
   int count;
   loop loops[HC_REGION_DIM]; /* fastest first */
 } nest;
@@ -87,18 +88,25 @@ static void order_loops(nest *n) {
 }
 
 static void size_chunks(nest *n) {
+  const loop *row = n->loops;
+  int64_t size = n->tally->size;
+  n->long_rows = row->extent >= LONG_ROW && !row->step[RECORD] && row->step[X] == size &&
+                 (!n->sweep->terms[Y].data || row->step[Y] == size);
   int64_t lanes = 1;
   int i = 0;
   for (; i < n->count && n->loops[i].step[RECORD]; i++) {
     n->loops[i].chunk = hc_min(n->loops[i].extent, MAX_LANES / lanes);
     lanes *= n->loops[i].chunk;
   }
-  int64_t terms = hc_min(HC_TALLY_TERMS, CHUNK_BYTES / (lanes * n->tally->size) / 8 * 8);
+  int64_t terms = hc_min(HC_TALLY_TERMS, CHUNK_BYTES / (lanes * size) / 8 * 8);
   for (; i < n->count; i++) {
     loop *l = &n->loops[i];
     l->chunk = l->step[RECORD] ? 1 : hc_min(l->extent, terms);
     terms /= l->chunk;
-    if (l->chunk >= LONG_ROW && l->step[X] == n->tally->size) terms = 1; /* it needs no packing */
+  }
+  if (n->long_rows) {
+    for (i = 1; i < n->count; i++) n->loops[i].chunk = 1;
+    n->loops[0].chunk = hc_tally_limit(n->tally);
   }
 }
 
@@ -137,13 +145,22 @@ static void next_lane(const nest *n, const int64_t *extent, int64_t *lane, int64
   }
 }
 
-static void add_chunk(const nest *n, const int64_t *corner) {
+static void add_row(const nest *n, const int64_t *corner, const int64_t *at) {
   const hc_sweep *sweep = n->sweep;
-  int64_t extent[HC_REGION_DIM], lane[HC_REGION_DIM], at[STEPS] = {[NUMBER] = sweep->first_number};
+  const loop *row = n->loops;
+  int64_t count = hc_min(row->chunk, row->extent - corner[0]);
+  const char *x = sweep->terms[X].data + at[X], *y = sweep->terms[Y].data;
+  hc_tally_add(n->tally, sweep->records.data + at[RECORD], x, y ? y + at[Y] : x, (int)count,
+               sweep->numbered ? &(hc_numbering){1, at[NUMBER], {count}, {row->step[NUMBER]}}
+                               : NULL);
+}
+
+static void add_chunk(const nest *n, const int64_t *corner, int64_t *at) {
+  const hc_sweep *sweep = n->sweep;
+  int64_t extent[HC_REGION_DIM], lane[HC_REGION_DIM];
   for (int i = 0; i < n->count; i++) {
     extent[i] = hc_min(n->loops[i].chunk, n->loops[i].extent - corner[i]);
     lane[i] = 0;
-    for (int s = 0; s < STEPS; s++) at[s] += corner[i] * n->loops[i].step[s];
   }
   hc_region regions[2] = {{.type = n->tally->type}, {.type = n->tally->type}};
   hc_numbering numbering = {0};
@@ -175,6 +192,11 @@ void hc_sweep_run(const hc_sweep *sweep, const hc_tally *tally) {
   order_loops(&n);
   size_chunks(&n);
   int64_t corner[HC_REGION_DIM] = {0};
-  do add_chunk(&n, corner);
-  while (next_chunk(&n, corner));
+  do {
+    int64_t at[STEPS] = {[NUMBER] = sweep->first_number};
+    for (int i = 0; i < n.count; i++)
+      for (int s = 0; s < STEPS; s++) at[s] += corner[i] * n.loops[i].step[s];
+    if (n.long_rows) add_row(&n, corner, at);
+    else add_chunk(&n, corner, at);
+  } while (next_chunk(&n, corner));
 }

@@ -240,7 +240,7 @@ HC_INLINE void add_to_sums(const hc_tally *tally, hc_exact *sums, const void *x,
 
 HC_INLINE void add(const hc_tally *tally, void *record, const void *x, const void *y, int count,
                    const hc_numbering *numbering) {
-  if (count < 1 || count > HC_TALLY_TERMS) __builtin_unreachable();
+  if (count < 1) __builtin_unreachable();
   if (tally->nsums) add_to_sums(tally, record, x, y, count);
   else if (hc_tally_is_extreme(tally)) add_extreme(tally, record, x, count, numbering);
   else add_integers(tally->type, record, x, count);

@@ -40,7 +40,12 @@ typedef struct {
 
 enum { HC_TALLY_TERMS = 512 };
 
-/* Adds 1 to HC_TALLY_TERMS consecutive elements to a record; y matters only to a dot product.
+/* The most elements that one call adds. Only a sum of doubles needs no room to work in. */
+static inline int hc_tally_limit(const hc_tally *tally) {
+  return tally->what == HC_REDUCE_SUM && tally->type == HC_F64 ? 1 << 20 : HC_TALLY_TERMS;
+}
+
+/* Adds one or more consecutive elements to a record; y matters only to a dot product.
  * numbering may be NULL if the place of an extreme is not wanted. */
 void hc_tally_add(const hc_tally *tally, void *record, const void *x, const void *y, int count,
                   const hc_numbering *numbering);

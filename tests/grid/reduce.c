@@ -313,6 +313,28 @@ static void large_sums_are_exact(hc_comm *comm) {
   hc_decomp_release(decomp);
 }
 
+/* Rows that are read where they lie, in several runs each. */
+static void long_rows(hc_comm *comm) {
+  enum { NX = 1100, NY = 3 };
+  hc_decomp_spec rows = {hc_comm_size(comm), {1, NY}, .placement = HC_PLACE_ROUND_ROBIN};
+  hc_decomp *decomp = cut_block(2, (hc_block){.cells = {NX, NY}}, rows);
+  sample *s = sample_new(comm, decomp, (hc_field_spec){.ghost = 1}, NULL);
+  FOR_SAMPLE(s, i, p) * (double *)element(s, i, p, 0) = (double)(p[0] % (600 + p[1]));
+  double sums[NY], squares[NY], greatest[NY];
+  hc_location at[NY];
+  hc_reduce_spec specs[] = {{HC_REDUCE_SUM, .keep[1] = true, .total = sums},
+                            {HC_REDUCE_DOT, s->field, .keep[1] = true, .total = squares},
+                            {HC_REDUCE_MAX, .keep[1] = true, .total = greatest, .total_at = at}};
+  for (int k = 0; k < 3; k++) assert_ok(hc_field_reduce_with(s->field, &specs[k], NULL));
+  for (int y = 0; y < NY; y++) {
+    for (int x = 0; x < NX; x++) sums[y] -= x % (600 + y), squares[y] -= pow(x % (600 + y), 2);
+    assert_true(sums[y] == 0 && squares[y] == 0 && greatest[y] == 599 + y);
+    assert_true(at[y].index[0] == 599 + y && at[y].index[1] == y);
+  }
+  sample_free(s);
+  hc_decomp_release(decomp);
+}
+
 /* ---- Calls ---- */
 
 static void overlapped_and_persistent(hc_comm *comm) {
@@ -380,5 +402,5 @@ static void blocks_have_communicators(hc_comm *comm) {
 
 TEST_MAIN(RANK_TEST(random_scenes_match_the_oracle), RANK_TEST(nodes_count_once),
           RANK_TEST(special_values), RANK_TEST(other_types), RANK_TEST(large_sums_are_exact),
-          RANK_TEST(overlapped_and_persistent), RANK_TEST(misfits_are_refused),
-          RANK_TEST(blocks_have_communicators))
+          RANK_TEST(long_rows), RANK_TEST(overlapped_and_persistent),
+          RANK_TEST(misfits_are_refused), RANK_TEST(blocks_have_communicators))
