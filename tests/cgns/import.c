@@ -112,6 +112,21 @@ static void later_versions_open_on_long_paths(void **state) {
   assert_pair(moved);
 }
 
+/* A 32-bit library writes ADF's old layout, except for a file of no stated type. */
+static void the_newer_adf_layout_opens(void **state) {
+  (void)state;
+  int from, to;
+  hc_cgns *cgns;
+  write_pair("b  2");
+  CG(cg_close(file));
+  assert_false(cgio_open_file(path, CGIO_MODE_READ, CGIO_FILE_NONE, &from) ||
+               cgio_open_file("newer.cgns", CGIO_MODE_WRITE, CGIO_FILE_NONE, &to) ||
+               cgio_copy_file(from, to, 0) || cgio_close_file(from) || cgio_close_file(to));
+  assert_pair("newer.cgns");
+  assert_false(truncate("newer.cgns", 5000));
+  assert_fails(hc_cgns_read("newer.cgns", NULL, &cgns), HC_ERR_IO, "the file is cut short");
+}
+
 static void one_dimension_and_one_sided_connections(void **state) {
   (void)state;
   begin(1);
@@ -303,6 +318,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(donors_are_found_however_they_are_spelled),
       cmocka_unit_test(later_versions_open_on_long_paths),
+      cmocka_unit_test(the_newer_adf_layout_opens),
       cmocka_unit_test(one_dimension_and_one_sided_connections),
       cmocka_unit_test(a_plane_stored_in_three_dimensions_has_two),
       cmocka_unit_test(periodic_connections_keep_their_motion),
