@@ -35,10 +35,9 @@ typedef struct {
 } piece;
 
 struct ring_mpi {
-  int rank, nrequests;
+  int rank, channels, count; /* messages each way, and the doubles in each */
   piece pieces[DIRECTIONS];
   double *outbox, *inbox;
-  MPI_Request requests[4]; /* the receives, then the sends */
 };
 
 /* A row is moved as pieces of a size that the compiler knows, of which the last may overlap. */
@@ -95,21 +94,6 @@ static piece make_piece(const bench *b, ring_shape shape, const int *heading) {
   return p;
 }
 
-/* The buffers hold what goes down the ring and then what goes up: on two ranks, one message. */
-static void open_channels(ring_mpi *ring, const bench *b, int half) {
-  int channels = b->size == 2 ? 1 : 2, count = 2 * half / channels;
-  ring->outbox = bench_alloc(2 * half, sizeof(double));
-  ring->inbox = bench_alloc(2 * half, sizeof(double));
-  ring->nrequests = 2 * channels;
-  for (int c = 0; c < channels; c++) {
-    const piece *p = &ring->pieces[c ? DIRECTIONS - 1 : 0];
-    MPI_Recv_init(ring->inbox + c * half, count, MPI_DOUBLE, p->from, c, MPI_COMM_WORLD,
-                  &ring->requests[c]);
-    MPI_Send_init(ring->outbox + c * half, count, MPI_DOUBLE, p->to, c, MPI_COMM_WORLD,
-                  &ring->requests[channels + c]);
-  }
-}
-
 ring_mpi *ring_mpi_new(const bench *b, ring_shape shape) {
   ring_mpi *ring = bench_alloc(1, sizeof *ring);
   ring->rank = b->rank;
@@ -126,12 +110,15 @@ ring_mpi *ring_mpi_new(const bench *b, ring_shape shape) {
     if (p->to != b->rank) packed += p->packed.plane * p->size[2];
     p++;
   }
-  open_channels(ring, b, (int)(packed / 2));
+  /* The buffers hold what goes down the ring and then what goes up: on two ranks, one message. */
+  ring->channels = b->size == 2 ? 1 : 2;
+  ring->count = (int)(packed / ring->channels);
+  ring->outbox = bench_alloc(packed, sizeof(double));
+  ring->inbox = bench_alloc(packed, sizeof(double));
   return ring;
 }
 
 void ring_mpi_free(ring_mpi *ring) {
-  for (int i = 0; i < ring->nrequests; i++) MPI_Request_free(&ring->requests[i]);
   for (piece *p = ring->pieces; p < ring->pieces + DIRECTIONS; p++) {
     MPI_Type_free(&p->cells_type);
     MPI_Type_free(&p->ghosts_type);
@@ -143,15 +130,21 @@ void ring_mpi_free(ring_mpi *ring) {
 
 void ring_exchange_packed(ring_mpi *ring, double *u) {
   const piece *first = ring->pieces, *end = first + DIRECTIONS;
-  int channels = ring->nrequests / 2;
-  MPI_Startall(channels, ring->requests);
+  const piece *ways[] = {first, end - 1};
+  int channels = ring->channels > 1 ? 2 : 1, count = ring->count;
+  MPI_Request requests[4];
+  for (int c = 0; c < channels; c++)
+    MPI_Irecv(ring->inbox + c * count, count, MPI_DOUBLE, ways[c]->from, c, MPI_COMM_WORLD,
+              &requests[c]);
   for (const piece *p = first; p < end; p++)
     if (p->to != ring->rank) move(ring->outbox, p->packed, u, p->cells, p->size);
-  MPI_Startall(channels, ring->requests + channels);
+  for (int c = 0; c < channels; c++)
+    MPI_Isend(ring->outbox + c * count, count, MPI_DOUBLE, ways[c]->to, c, MPI_COMM_WORLD,
+              &requests[channels + c]);
   for (const piece *p = first; p < end; p++)
     if (p->to == ring->rank) move(u, p->ghosts, u, p->cells, p->size);
   MPI_Status statuses[4];
-  MPI_Waitall(ring->nrequests, ring->requests, statuses);
+  MPI_Waitall(2 * channels, requests, statuses);
   for (const piece *p = first; p < end; p++)
     if (p->to != ring->rank) move(u, p->ghosts, ring->inbox, p->packed, p->size);
 }

@@ -16,7 +16,7 @@ typedef struct ring_mpi ring_mpi;
 /* For a packed array with its ghosts. */
 ring_mpi *ring_mpi_new(const bench *b, ring_shape shape);
 void ring_mpi_free(ring_mpi *ring);
-/* One persistent message for each peer, packed by hand; local copies run while it travels. */
+/* One message for each peer, packed by hand; local copies run while it travels. */
 void ring_exchange_packed(ring_mpi *ring, double *u);
 /* One message for each of the 26 directions, with subarray datatypes. */
 void ring_exchange_datatypes(const ring_mpi *ring, double *u);
