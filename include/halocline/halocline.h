@@ -10,6 +10,7 @@
 #include <halocline/comm.h>
 #include <halocline/copy.h>
 #include <halocline/decomposition.h>
+#include <halocline/diagnosis.h>
 #include <halocline/gallery.h>
 #include <halocline/grid.h>
 #include <halocline/halo.h>
