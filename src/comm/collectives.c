@@ -51,7 +51,7 @@ static void release_cache(void *state) {
 
 static void add_extra(extras *x, const void *data, size_t bytes) {
   x->present = x->present << 1 | (data != NULL);
-  if (data) x->item[x->count].data = data, x->item[x->count++].bytes = bytes;
+  if (data && bytes) x->item[x->count].data = data, x->item[x->count++].bytes = bytes;
 }
 
 static void add_arrays(extras *x, const hc_buffer *buffer, size_t nranks) {
