@@ -94,8 +94,9 @@ static void add_elements(const projection *p, void **slots, const contribution *
 
 static void tally_outgoing(void *owner, void **slots) {
   const projection *p = owner;
-  for (int k = 0; k <= TARGET; k++)
-    if (p->fields[k]) hc_field_bind_slots(p->fields[k], slots + p->first_slot[k]);
+  for (int k = 0; k < p->noperands; k++)
+    hc_field_bind_slots(p->fields[k], slots + p->first_slot[k]);
+  hc_field_bind_slots(p->fields[TARGET], slots + p->first_slot[TARGET]);
   for (int64_t i = 0; i < p->parts.count; i++) {
     const contribution *c = &p->parts.items[i];
     if (c->form != AS_RECORDS || !is_mine(p, 0, c->from)) continue;

@@ -129,6 +129,7 @@ HC_INLINE const double *as_magnitudes(hc_type type, const void *x, int count, do
 HC_INLINE void add_products(hc_exact *sums, const double *x, const double *y, int count,
                             bool complex) {
   reals products;
+  products[0] = 0; /* gcc cannot tell that there is always a term */
   int nreals = complex ? 2 * count : count;
   for (int i = 0; i < nreals; i++) products[i] = x[i] * y[i];
   hc_exact_add_f64(&sums[0], products, nreals, 1);
@@ -240,7 +241,6 @@ HC_INLINE void add_to_sums(const hc_tally *tally, hc_exact *sums, const void *x,
 
 HC_INLINE void add(const hc_tally *tally, void *record, const void *x, const void *y, int count,
                    const hc_numbering *numbering) {
-  if (count < 1) __builtin_unreachable();
   if (tally->nsums) add_to_sums(tally, record, x, y, count);
   else if (hc_tally_is_extreme(tally)) add_extreme(tally, record, x, count, numbering);
   else add_integers(tally->type, record, x, count);

@@ -151,6 +151,7 @@ static void gather_and_scatter(const sample *from, const sample *back, const hc_
   hc_type type = from->spec.type;
   hc_box points = points_of(from, spec->box);
   int64_t size = hc_type_size(type), count = hc_box_volume(from->ndim, &points) * ncomp, k = 0;
+  assert_true(count * size > 0);
   char *array = spec->root == rank || spec->root == HC_EVERY_RANK ? malloc(count * size) : NULL;
   for (int64_t i = 0; array && i < count; i++) put(type, array + i * size, -POISON);
   assert_ok(hc_field_gather(from->field, spec, array, NULL));
@@ -327,7 +328,7 @@ static void kept_plans_stay_in_step(hc_comm *comm) {
   sample_fill(s, 1, NULL);
   assert_ok(hc_field_copy(other->field, s->field, NULL));
   for (int k = 0; k < N + 8; k++) {
-    if (k == hc_comm_rank(comm) * 11 % N) sample_free(other);
+    if (other && k >= hc_comm_rank(comm) * 11 % N) sample_free(other), other = NULL;
     int64_t at = k < N ? k : N + 7 - k;
     double value;
     hc_array_spec slice = {HC_EVERY_RANK, .box = {{at}, {at + 1}}};
@@ -384,8 +385,28 @@ static void misfits_fail_on_every_rank(hc_comm *comm) {
   sample_free(a), sample_free(b);
 }
 
+static hc_status forget_the_array(hc_comm *comm, void *unused) {
+  (void)unused;
+  sample *s = sample_on_block(comm, 1, (hc_block){.cells = {4}}, (hc_field_spec){0});
+  double array[4];
+  assert_ok(hc_field_gather(s->field, NULL, array, NULL));
+  hc_status status = hc_field_gather(s->field, NULL, NULL, NULL);
+  if (hc_comm_is_root(comm)) {
+    assert_fails(status, HC_ERR_ARGUMENT, "NULL on rank 0");
+    status = hc_field_gather(s->field, NULL, array, NULL);
+  }
+  sample_free(s);
+  return status;
+}
+
+static void a_root_that_misses_a_gather_never_gets_stale_data(void **state) {
+  (void)state;
+  assert_fails(hc_run_threads(2, forget_the_array, NULL), HC_ERR_ARGUMENT, "NULL on rank 0");
+}
+
 TEST_MAIN(RANK_TEST(redistributes_random_scenes), RANK_TEST(places_random_tiles),
           RANK_TEST(gathers_random_boxes), RANK_TEST(gathers_uneven_pieces),
           cmocka_unit_test(chains_follow_links), RANK_TEST(gathers_round_the_sphere),
           RANK_TEST(overlapped_and_persistent), RANK_TEST(kept_plans_stay_in_step),
-          RANK_TEST(misfits_fail_on_every_rank))
+          RANK_TEST(misfits_fail_on_every_rank),
+          cmocka_unit_test(a_root_that_misses_a_gather_never_gets_stale_data))

@@ -83,7 +83,7 @@ static bool number_cells(const hc_box *box, double *write, const double *compare
       for (int64_t x = box->lo[0]; x < box->hi[0]; x++) {
         double number = (double)(1 + x + (y << 16) + (z << 32));
         if (write) *write++ = number;
-        else right &= *compare++ == number;
+        else right &= compare && *compare++ == number;
       }
   return right;
 }
