@@ -80,11 +80,41 @@ typedef struct {
   bool running; /* every row becomes the sum up to it, not only the last */
 } table;
 
+/* Knuth's two-sum: adds a term and returns what the rounding lost, which is NaN on overflow. */
+static double add_rounded(double *sum, double term) {
+  double before = *sum, after = before + term, share = after - before;
+  *sum = after;
+  return (before - (after - share)) + (term - share);
+}
+
+/* Most sums of a few terms fit two doubles, high + low, and one addition rounds those. Returns the
+ * number of rows that do. A float takes only the one, which would otherwise be rounded twice. */
+static int sum_in_doubles(const table *t, void **slots, int64_t column, double *high, double *low) {
+  const reals *r = &t->row;
+  *high = -0.0, *low = 0;
+  for (int row = 0; row < t->nrows; row++) {
+    int64_t at = column + row * r->count;
+    double next_high = *high, next_low = *low;
+    double lost = add_rounded(&next_high, load(r, slots, at));
+    if ((r->single ? lost : add_rounded(&next_low, lost)) != 0) return row;
+    *high = next_high, *low = next_low;
+    if (!t->running && row < t->nrows - 1) continue;
+    if (r->single) ((float *)slots[r->slot])[r->first + at] = (float)*high;
+    else ((double *)slots[r->slot])[r->first + at] = *low != 0 ? *high + *low : *high;
+  }
+  return t->nrows;
+}
+
 static void sum_columns(void *argument, void **slots) {
   const table *t = argument;
   for (int64_t column = 0; column < t->row.count; column++) {
+    double high, low;
+    int row = sum_in_doubles(t, slots, column, &high, &low);
+    if (row == t->nrows) continue;
     hc_exact sum = {0};
-    for (int64_t row = 0, at = column; row < t->nrows; row++, at += t->row.count) {
+    hc_exact_add(&sum, high);
+    if (low != 0) hc_exact_add(&sum, low);
+    for (int64_t at = column + row * t->row.count; row < t->nrows; row++, at += t->row.count) {
       hc_exact_add(&sum, load(&t->row, slots, at));
       if (t->running || row == t->nrows - 1) store(&t->row, slots, at, &sum);
     }

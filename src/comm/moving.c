@@ -177,14 +177,12 @@ void hc_plan_alltoallv(hc_schedule *s) {
     int peer = (step - s->rank + s->size) % s->size;
     hc_strip from = hc_part_of(&s->send, peer), to = hc_part_of(&s->recv, peer);
     if (step % PEERS_PER_ROUND == 0) hc_next_round(s);
-    if (peer == s->rank) {
-      hc_copy_strip(s, to, from);
-      continue;
-    }
+    if (peer == s->rank) continue;
     pass_part(s, hc_put, peer, from);
     pass_part(s, hc_get, peer, to);
     if (to.count && hc_same_strip(to, from)) hc_build_in_place(&s->builder);
   }
+  hc_copy_strip(s, hc_part_of(&s->recv, s->rank), hc_part_of(&s->send, s->rank));
 }
 
 /* A leader keeps its node's parts in one of two orders: as the buffers of its ranks, one after

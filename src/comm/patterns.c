@@ -1,7 +1,11 @@
 /* The patterns in which a group of ranks exchanges strips. All of them combine in member order. */
 #include "comm/schedule.h"
 
-enum { PIPELINE_STAGES = 16, LEAST_SEGMENT_BYTES = 64 << 10 };
+enum {
+  PIPELINE_STAGES = 16,
+  LEAST_SEGMENT_BYTES = 64 << 10,
+  MOST_SLABS = 64, /* where they need no buffer, so that the plan stays small */
+};
 
 /* The elements in each stage of a pipeline. */
 static int64_t segment_count(const hc_schedule *s, int64_t count) {
@@ -12,7 +16,8 @@ static int64_t segment_count(const hc_schedule *s, int64_t count) {
 int64_t hc_slab_count(const hc_schedule *s, int64_t count) {
   bool in_channels = s->comm->context.nnodes == 1 && hc_build_shares_memory(&s->builder);
   if (s->size == 1 || (s->size == 2 && in_channels)) return hc_max(1, count);
-  return hc_max(1, HC_SEGMENT_BYTES / hc_type_size(s->type));
+  int64_t slab = hc_max(1, HC_SEGMENT_BYTES / hc_type_size(s->type));
+  return in_channels ? hc_max(slab, hc_ceil_div(count, MOST_SLABS)) : slab;
 }
 
 /* ---- Trees ---- */

@@ -1,4 +1,5 @@
-/* Collectives past 2^31 elements, on two ranks. Started as `PROGRAM threads|mpi 2`. */
+/* Collectives past 2^31 elements, on two ranks. They take 2 GiB, so they run only as
+ * `HALOCLINE_TEST_LARGE=1 PROGRAM threads|mpi 2`. */
 #include "support/harness.h"
 
 #include <stdlib.h>

@@ -1,5 +1,4 @@
 /* What collectives promise besides their results: refusals, the cache, same bits, mismatches. */
-#include "comm/comm.h"
 #include "support/harness.h"
 
 #include <math.h>
@@ -12,14 +11,6 @@ enum { MOST_RANKS = 64 };
 
 static void fill_counts(int64_t *counts, int64_t value, int64_t step) {
   for (int r = 0; r < MOST_RANKS; r++) counts[r] = value + r * step;
-}
-
-static hc_comm *duplicate(hc_comm *comm, const hc_info *info) {
-  int ranks[MOST_RANKS];
-  for (int r = 0; r < MOST_RANKS; r++) ranks[r] = r;
-  hc_comm *out;
-  assert_ok(hc_comm_subset(comm, __func__, HC_OK, ranks, hc_comm_size(comm), info, &out));
-  return out;
 }
 
 static void bad_scalars_change_nothing(hc_comm *comm) {
@@ -162,6 +153,29 @@ static void exact_sums_survive_the_extremes(hc_comm *comm) {
   assert_true(f == 1);
 }
 
+/* Terms of 53 bits whose exponents lie up to 64 apart, so that 128-bit integers sum them exactly
+ * but two doubles often do not. Many have few bits set, which makes ties. */
+static void exact_prefixes_are_rounded_once(hc_comm *comm) {
+  enum { N = 2000 };
+  double *x = malloc(sizeof(double[2 * N]));
+  assert_non_null(x);
+  double *expected = x + N;
+  for (int i = 0; i < N; i++) {
+    __extension__ __int128 sum = 0;
+    uint64_t seed = i;
+    for (int rank = 0; rank <= hc_comm_rank(comm); rank++) {
+      int64_t most = random_in(&seed, 0, 2) ? (INT64_C(1) << 53) - 1 : 2;
+      int64_t digits = random_in(&seed, -most, most), shift = 32 * random_in(&seed, 0, 2);
+      x[i] = ldexp((double)digits, (int)shift);
+      sum += __extension__(__int128) x[i];
+    }
+    expected[i] = (double)sum;
+  }
+  assert_ok(HC_SCAN(comm, x, x, N, HC_SUM_EXACT, NULL));
+  assert_memory_equal(x, expected, sizeof(double[N]));
+  free(x);
+}
+
 static void keep_the_first(const void *in, void *inout, int64_t count, void *bytes) {
   memcpy(inout, in, count * *(int64_t *)bytes);
 }
@@ -180,8 +194,9 @@ static void an_element_may_exceed_a_segment(hc_comm *comm) {
 /* The last rank starts its barrier only after the others have seen that theirs is not over. */
 static void a_barrier_waits_for_all(hc_comm *comm) {
   int last = hc_comm_size(comm) - 1;
-  hc_comm *other = duplicate(comm, NULL);
-  hc_request *barrier;
+  hc_comm *other;
+  hc_request *barrier = NULL;
+  assert_ok(hc_comm_split(comm, 0, 0, NULL, &other));
   if (hc_comm_rank(comm) != last) assert_ok(hc_barrier(comm, &(hc_opts){.request = &barrier}));
   for (int i = 0; i < 5; i++) {
     bool done = false;
@@ -192,6 +207,24 @@ static void a_barrier_waits_for_all(hc_comm *comm) {
   if (hc_comm_rank(comm) == last) assert_ok(hc_barrier(comm, &(hc_opts){.request = &barrier}));
   assert_ok(hc_wait(barrier));
   hc_comm_release(other);
+}
+
+/* Counts that end in the third slab. */
+static void long_reductions_go_in_slabs(hc_comm *comm) {
+  int size = hc_comm_size(comm), rank = hc_comm_rank(comm);
+  if (size > 4) {
+    test_skip(comm, "too slow for more than 4 ranks");
+    return;
+  }
+  int64_t count = (2 << 20) / sizeof(int64_t) + 5, *x = malloc(size * count * sizeof *x);
+  assert_non_null(x);
+  for (int64_t i = 0; i < size * count; i++) x[i] = i + rank;
+  int64_t *own = x + rank * count, ranks = size * (size - 1) / 2;
+  assert_ok(hc_reduce_scatter_block(comm, x, own, count, HC_I64, HC_SUM, NULL));
+  assert_ok(HC_ALLREDUCE(comm, own, own, count, HC_MIN, NULL));
+  assert_ok(HC_REDUCE(comm, own, own, count, HC_SUM, 0, NULL));
+  for (int64_t i = 0; i < count; i++) assert_true(own[i] == (rank ? 1 : size) * (size * i + ranks));
+  free(x);
 }
 
 /* The last rank is the odd one out. */
@@ -212,6 +245,27 @@ static hc_status disagree(hc_comm *comm, int how) {
   }
 }
 
+/* MPICH is slow to make communicators on more ranks than cores. */
+static int stride_of_splits(hc_comm *comm) {
+  return hc_comm_size(comm) > 2 && !strcmp(hc_comm_backend(comm), "mpi") ? 3 : 1;
+}
+
+static void a_node_finds_mismatches_unasked(hc_comm *comm) {
+  if (hc_comm_size(comm) == 1) {
+    test_skip(comm, "needs 2 ranks");
+    return;
+  }
+  hc_info *info;
+  assert_ok(hc_info_new("shared_memory=true,ranks_per_node=0,check=false,timeout=60", &info));
+  for (int how = 0; how < 6; how += 2 * stride_of_splits(comm) - 1) {
+    hc_comm *doomed;
+    assert_ok(hc_comm_split(comm, 0, 0, info, &doomed));
+    assert_fails(disagree(doomed, how), HC_ERR_MISMATCH, "rank");
+    hc_comm_release(doomed);
+  }
+  hc_info_release(info);
+}
+
 static void the_check_hint_finds_mismatches(hc_comm *comm) {
   static const char *const words[] = {"is in hc_barrier", "the count 0", "the type f64",
                                       "operator HC_MAX",  "the root 1",  "array of counts",
@@ -222,8 +276,9 @@ static void the_check_hint_finds_mismatches(hc_comm *comm) {
   }
   hc_info *info;
   assert_ok(hc_info_new("check=true,timeout=60", &info));
-  for (int how = 0; how < 8; how++) {
-    hc_comm *doomed = duplicate(comm, info);
+  for (int how = 0; how < 8; how += stride_of_splits(comm)) {
+    hc_comm *doomed;
+    assert_ok(hc_comm_split(comm, 0, 0, info, &doomed));
     assert_fails(disagree(doomed, how), HC_ERR_MISMATCH, words[how]);
     hc_comm_release(doomed);
   }
@@ -234,5 +289,6 @@ TEST_MAIN(RANK_TEST(bad_scalars_change_nothing), RANK_TEST(bad_arrays_are_refuse
           RANK_TEST(repeated_calls_are_checked_too), RANK_TEST(the_cache_sees_arrays_and_operators),
           RANK_TEST(parts_of_one_array_may_interleave), RANK_TEST(types_are_inferred),
           RANK_TEST(sums_are_the_same_bits), RANK_TEST(exact_sums_survive_the_extremes),
-          RANK_TEST(an_element_may_exceed_a_segment), RANK_TEST(a_barrier_waits_for_all),
-          RANK_TEST(the_check_hint_finds_mismatches))
+          RANK_TEST(exact_prefixes_are_rounded_once), RANK_TEST(an_element_may_exceed_a_segment),
+          RANK_TEST(long_reductions_go_in_slabs), RANK_TEST(a_barrier_waits_for_all),
+          RANK_TEST(a_node_finds_mismatches_unasked), RANK_TEST(the_check_hint_finds_mismatches))

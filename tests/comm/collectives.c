@@ -1,6 +1,5 @@
 /* Every collective against a serial oracle. */
 #include "comm/collective_cases.h"
-#include "comm/comm.h"
 
 /* Sums of floating-point numbers, which here are all whole, are made in integers. */
 static void combine_terms(const trial *t, int nranks, int64_t i, void *out) {
@@ -123,10 +122,9 @@ static void many_in_flight(hc_comm *comm) {
 
 /* Ranks dealt out so that nodes are uneven and not consecutive, where there are several. */
 static void shuffled_nodes(hc_comm *comm) {
-  int size = hc_comm_size(comm), nevens = (size + 1) / 2, ranks[MOST_RANKS];
-  for (int r = 0; r < size; r++) ranks[r % 2 * nevens + r / 2] = r;
+  int size = hc_comm_size(comm), rank = hc_comm_rank(comm);
   hc_comm *shuffled;
-  assert_ok(hc_comm_subset(comm, __func__, HC_OK, ranks, size, NULL, &shuffled));
+  assert_ok(hc_comm_split(comm, 0, rank % 2 * size + rank, NULL, &shuffled));
   run_combinations(shuffled, NCLASSES, stride_for(comm) > 1 ? 29 : 7, NULL, serial_oracle);
   for (kind k = 0; k < NKINDS; k++) run_sized(shuffled, k, classes[k % 2 ? 2 : 6], 9 << 10, k);
   hc_comm_release(shuffled);

@@ -2,7 +2,7 @@
 halocline_rank_test(comm-collectives threads 3)
 halocline_rank_test(comm-collectives threads 5)
 halocline_rank_test(comm-collectives threads 19)
-halocline_rank_test(comm-collectives threads 7 ranks_per_node=5)
+halocline_rank_test(comm-collectives threads 7 ranks_per_node=3)
 halocline_rank_test(comm-collective_rules threads 18)
 
 if(TARGET mpi-collectives)
@@ -14,12 +14,14 @@ if(TARGET mpi-collectives)
   halocline_rank_test(comm-collectives mpi 3 ranks_per_node=2,native_collectives=true)
 endif()
 
-foreach(shared true false)
-  set(large LABELS unsanitized
+# Once by each route: channels, and the messages of either back end.
+foreach(run "mpi;true" "mpi;false" "threads;false")
+  list(POP_FRONT run backend shared)
+  set(launcher "")
+  if(backend STREQUAL mpi)
+    set(launcher MPI 2)
+  endif()
+  halocline_test(comm-collective_limits.${backend}2.shared_memory=${shared}
+    COMMAND $<TARGET_FILE:comm-collective_limits> ${backend} 2 ${launcher} LABELS unsanitized
     ENVIRONMENT HALOCLINE_TEST_LARGE=1 HALOCLINE_INFO=shared_memory=${shared})
-  set(program $<TARGET_FILE:comm-collective_limits>)
-  halocline_test(comm-collective_limits.threads2.shared_memory=${shared}
-    COMMAND ${program} threads 2 ${large})
-  halocline_test(comm-collective_limits.mpi2.shared_memory=${shared}
-    COMMAND ${program} mpi 2 MPI 2 ${large})
 endforeach()
