@@ -99,7 +99,7 @@ HC_NODISCARD hc_status hc_reduce_local(const void *in, void *inout, int64_t coun
 
 #ifndef __cplusplus
 /** The hc_type of two buffers, of which one may be NULL. Different types do not compile. */
-#define HC_TYPE_OF_BOTH(send, recv) HC_TYPE_OF(1 ? (send) : (recv))
+#define HC_TYPE_OF_BOTH(send, recv) HC_TYPE_OF(1 ? (send) : (recv)) // NOLINT(*-branch-clone)
 
 /** hc_bcast() without its type, which is inferred; likewise the following. */
 #define HC_BCAST(comm, data, count, ...) hc_bcast(comm, data, count, HC_TYPE_OF(data), __VA_ARGS__)
