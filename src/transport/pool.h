@@ -39,15 +39,17 @@ static inline hc_pool hc_pool_at(char *memory, int64_t capacity, int depth, bool
   return pool;
 }
 
+static inline void hc_pool_collect(hc_pool *pool) {
+  uint32_t returned = atomic_load_explicit(pool->theirs, memory_order_acquire) ^ pool->taken;
+  pool->taken ^= returned;
+  for (; returned; returned &= returned - 1) pool->stack[pool->count++] = __builtin_ctz(returned);
+}
+
 /* Where to write a claimed frame's payload, or NULL if no buffer is to be had yet. */
 static inline char *hc_pool_attach(hc_pool *pool, hc_frame *frame, int64_t bytes) {
   if (bytes <= HC_FRAME_INLINE) return hc_frame_payload(frame, bytes);
-  if (!pool->count) {
-    uint32_t returned = atomic_load_explicit(pool->theirs, memory_order_acquire) ^ pool->taken;
-    if (!returned) return NULL;
-    pool->taken ^= returned;
-    for (; returned; returned &= returned - 1) pool->stack[pool->count++] = __builtin_ctz(returned);
-  }
+  if (!pool->count) hc_pool_collect(pool);
+  if (!pool->count) return NULL;
   uint8_t buffer = pool->stack[--pool->count];
   *(uint8_t *)(frame + 1) = buffer;
   return pool->memory + buffer * pool->capacity;
@@ -62,6 +64,7 @@ static inline char *hc_pool_payload(const hc_pool *pool, hc_frame *frame, int64_
 static inline void hc_pool_detach(hc_pool *pool, hc_frame *frame, int64_t bytes) {
   if (bytes <= HC_FRAME_INLINE) return;
   uint8_t buffer = *(uint8_t *)(frame + 1);
+  hc_pool_collect(pool); /* or this end could keep all the peer's buffers besides those */
   if (pool->count < pool->depth) {
     pool->stack[pool->count++] = buffer;
     return;
