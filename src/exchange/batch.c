@@ -49,12 +49,11 @@ static hc_status read_piece(const hc_piece *piece, hc_batch_item *item) {
   HC_REQUIRE(piece->ndim >= 0 && piece->ndim <= HC_REGION_DIM,
              "the piece has %d axes; the most is %d", piece->ndim, HC_REGION_DIM);
   hc_region *region = &item->region;
-  *item = (hc_batch_item){.region = {.type = piece->type, .ndim = hc_max(piece->ndim, 1)},
-                          .data = piece->data,
-                          .callback = piece->callback,
-                          .next = -1};
-  int64_t size;
-  HC_TRY(hc_count_bytes(1, piece->type, &size));
+  region->type = piece->type, region->ndim = hc_max(piece->ndim, 1);
+  region->slot = 0, region->offset = 0, region->index = NULL, region->codec = NULL;
+  item->data = piece->data, item->callback = piece->callback, item->next = -1;
+  int64_t size = hc_type_size(piece->type);
+  HC_REQUIRE(size, "%d is not an element type", (int)piece->type);
   bool packed = true;
   for (int a = 0; a < region->ndim; a++) packed &= !piece->stride[a];
   item->bytes = size;
@@ -68,6 +67,7 @@ static hc_status read_piece(const hc_piece *piece, hc_batch_item *item) {
     HC_REQUIRE(packed || !__builtin_mul_overflow(piece->stride[a], size, &region->stride[a]),
                "the piece's stride along axis %d is %lld", a, (long long)piece->stride[a]);
   }
+  item->row = region->ndim <= 3 && region->stride[0] == size ? region->extent[0] * size : 0;
   HC_REQUIRE(piece->data || piece->callback || !item->bytes,
              "the piece has neither data nor a callback");
   return HC_OK;
@@ -89,7 +89,7 @@ static hc_status declare(hc_batch *batch, hc_batch_side *side, int rank, const h
   int nranks = batch->comm->context.size;
   HC_REQUIRE(!batch->busy, "the batch is in flight");
   HC_REQUIRE(rank >= 0 && rank < nranks, "the peer is rank %d of %d", rank, nranks);
-  int64_t index = side->items.count, place;
+  int64_t index = side->items.count, place = side->peers.count - 1;
   HC_TRY(HC_RESERVE(&side->items, index + 1));
   HC_TRY(HC_RESERVE(&side->messages, index + 1));
   HC_TRY(HC_RESERVE(&side->peers, side->peers.count + 1));
@@ -97,7 +97,8 @@ static hc_status declare(hc_batch *batch, hc_batch_side *side, int rank, const h
   HC_TRY(read_piece(piece, item));
   int64_t room = sizeof(hc_manifest) + hc_round_up(item->bytes, HC_BATCH_ALIGNMENT);
   HC_TRY(reserve_arena(side, side->wanted + room));
-  HC_TRY(hc_table_add(&side->by_rank, rank, side->peers.count, &place));
+  if (!index || side->peers.items[place].rank != rank)
+    HC_TRY(hc_table_add(&side->by_rank, rank, side->peers.count, &place));
 
   hc_batch_peer *peer = &side->peers.items[place];
   if (place < side->peers.count) {

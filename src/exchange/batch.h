@@ -22,6 +22,7 @@ typedef struct {
   void *data;
   void (*callback)(void *buffer, void *context);
   int64_t bytes;
+  int64_t row;  /* its bytes, if the region is one or two loops over consecutive rows; or 0 */
   int64_t next; /* for the same peer, or -1 */
 } hc_batch_item;
 
@@ -56,7 +57,8 @@ struct hc_batch {
   hc_request request;
   hc_refs refs;
   hc_comm *comm;
-  hc_hints preset, hints; /* as it was made with, and as this run has them */
+  hc_hints preset; /* as it was made with */
+  hc_info info;    /* as this run has them */
   hc_batch_side out, in;
 
   bool busy, stuck;

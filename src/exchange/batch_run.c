@@ -6,7 +6,7 @@
  * the receive for its body is posted when that has come. */
 #include "exchange/batch.h"
 
-#include "base/integers.h"
+#include "memory/rows.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -14,7 +14,9 @@
 /* Below the size up to which MPIs copy a message, and so cut it off safely. */
 enum { LONGEST_HEAD = 3968 };
 
-static bool hint(const hc_batch *batch, hc_hint which) { return batch->hints.value[which] != 0; }
+static bool hint(const hc_batch *batch, hc_hint which) {
+  return batch->info.hints.value[which] != 0;
+}
 
 static hc_context *context_of(const hc_batch *batch) { return &batch->comm->context; }
 
@@ -48,6 +50,15 @@ static void sort_peers(const hc_batch *batch, hc_batch_side *side, int direction
     qsort(side->peers.items, side->peers.count, sizeof *side->peers.items, by_turn);
 }
 
+static void begin_message(hc_batch_message *message, int peer, int64_t first, hc_manifest manifest,
+                          char *buffer) {
+  message->head.pending = message->body.pending = false;
+  message->head.draining = message->body.draining = false;
+  message->head.transfer.bytes = 0;
+  message->peer = peer, message->first = first, message->count = 0;
+  message->manifest = manifest, message->buffer = buffer, message->state = HC_BATCH_POSTED;
+}
+
 static void lay_out(const hc_batch *batch, hc_batch_side *side) {
   const hc_manifest empty = {.digest = batch->ticket};
   char *end = side->arena;
@@ -59,8 +70,7 @@ static void lay_out(const hc_batch *batch, hc_batch_side *side) {
       const hc_batch_item *item = &side->items.items[i];
       if (!message || !hint(batch, HC_HINT_BATCH_COMBINE)) {
         message = &side->messages.items[side->messages.count++];
-        *message =
-            (hc_batch_message){.peer = peer->rank, .first = i, .manifest = empty, .buffer = end};
+        begin_message(message, peer->rank, i, empty, end);
         end += sizeof(hc_manifest);
       }
       enter(&message->manifest, item);
@@ -102,14 +112,36 @@ static void poison(const hc_batch *batch, const hc_batch_message *message) {
   if (hint(batch, HC_HINT_POISON)) memset(message->buffer, 0xff, message->length);
 }
 
-static void move_items(const hc_batch_side *side, const hc_batch_message *message, char *buffer,
-                       bool pack) {
-  buffer += sizeof(hc_manifest);
+/* Goes straight to a kernel: for a small box, looking for a better order of loops costs more than
+ * the copy. */
+static void move_rows(const hc_batch_item *item, char *buffer, bool pack) {
+  const hc_region *region = &item->region;
+  hc_copy copy;
+  hc_copy_end *array = &copy.from, *packed = &copy.to;
+  copy.row = item->row, copy.paired = false;
+  array->index = packed->index = NULL, array->twin = packed->twin = 0;
+  for (int64_t a = 0, pitch = item->row; a < 2; pitch *= copy.extent[a++]) {
+    copy.extent[a] = a + 1 < region->ndim ? region->extent[a + 1] : 1;
+    array->stride[a] = a + 1 < region->ndim ? region->stride[a + 1] : 0;
+    packed->stride[a] = pitch;
+  }
+  if (pack) hc_move_kernel (&copy)(&copy, buffer, packed, item->data, array);
+  else hc_move_kernel (&copy)(&copy, item->data, array, buffer, packed);
+}
+
+static void move_item(const hc_batch_item *item, char *buffer, bool pack) {
+  if (item->callback) item->callback(buffer, item->data);
+  else if (!item->bytes) return;
+  else if (item->row) move_rows(item, buffer, pack);
+  else if (pack) hc_region_pack(&item->region, item->data, buffer);
+  else hc_region_unpack(&item->region, item->data, buffer);
+}
+
+static void move_items(const hc_batch_side *side, const hc_batch_message *message, bool pack) {
+  char *buffer = message->buffer + sizeof(hc_manifest);
   for (int64_t k = 0, i = message->first; k < message->count; k++) {
     const hc_batch_item *item = &side->items.items[i];
-    if (item->callback) item->callback(buffer, item->data);
-    else if (item->bytes && pack) hc_region_pack(&item->region, item->data, buffer);
-    else if (item->bytes) hc_region_unpack(&item->region, item->data, buffer);
+    move_item(item, buffer, pack);
     buffer += hc_round_up(item->bytes, HC_BATCH_ALIGNMENT);
     i = item->next;
   }
@@ -228,7 +260,7 @@ static bool fill_and_send(hc_batch *batch) {
     hc_batch_message *message = &out->messages.items[m];
     poison(batch, message);
     if (!hold && !announce(batch, message)) return false;
-    move_items(out, message, message->buffer, true);
+    move_items(out, message, true);
     if (!hold && !send_message(batch, message)) return false;
   }
   for (int64_t m = 0; hold && m < out->messages.count; m++)
@@ -279,7 +311,7 @@ static bool take_delivery(hc_batch *batch) {
       awaited = message->peer;
       continue;
     }
-    if (message->state == HC_BATCH_OPENED) move_items(in, message, message->buffer, false);
+    if (message->state == HC_BATCH_OPENED) move_items(in, message, false);
     message->state = HC_BATCH_SERVED;
   }
   return awaited < 0;
@@ -376,10 +408,10 @@ hc_status hc_batch_run(hc_batch *batch, const hc_opts *opts) {
   HC_REQUIRE(batch, "hc_batch_run: batch is NULL");
   HC_TRY(hc_within(__func__, hc_check_transient(batch->comm, opts)));
   HC_REQUIRE(!batch->busy, "hc_batch_run: the batch is in flight");
-  hc_info info = {.hints = batch->preset, .given = UINT64_MAX};
-  hc_hints_apply(&info.hints, opts ? opts->info : NULL);
+  hc_info *info = &batch->info;
+  info->hints = batch->preset, info->given = UINT64_MAX;
+  hc_hints_apply(&info->hints, opts ? opts->info : NULL);
   hc_ref(&batch->refs);
-  batch->hints = info.hints;
   batch->busy = batch->has_turn = true;
   batch->stage = 0;
   batch->status = HC_OK;
@@ -390,6 +422,6 @@ hc_status hc_batch_run(hc_batch *batch, const hc_opts *opts) {
   lay_out(batch, &batch->in);
   batch->in_round = hint(batch, HC_HINT_CHECK) || hint(batch, HC_HINT_BATCH_BARRIER);
   if (batch->in_round) open_round(batch);
-  hc_request_start(&batch->request, &ops, context_of(batch), __func__, &info);
+  hc_request_start(&batch->request, &ops, context_of(batch), __func__, info);
   return hc_request_submit(&batch->request, opts);
 }

@@ -9,11 +9,10 @@ enum { LONG_RUN = 64 };
 
 /* ---- Wiring ---- */
 
-/* The sender then reads its array, which is the larger one, from one end to the other. */
-static int by_peer_and_source(const void *left, const void *right) {
+/* Scattered reads cost less than scattered writes, so the receiver's order is taken. */
+static int by_peer_and_target(const void *left, const void *right) {
   const hc_wire *x = left, *y = right;
-  if (x->peer != y->peer) return hc_compare(x->peer, y->peer);
-  return x->from != y->from ? hc_compare(x->from, y->from) : hc_compare(x->to, y->to);
+  return x->peer != y->peer ? hc_compare(x->peer, y->peer) : hc_compare(x->to, y->to);
 }
 
 /* How many wires from the first on are consecutive at both ends. */
@@ -29,7 +28,7 @@ hc_status hc_wiring_init(hc_wiring *wiring, hc_wires *wires) {
   wiring->count = wires->count;
   HC_TRY(HC_ALLOC(wiring->from, wires->count));
   HC_TRY(HC_ALLOC(wiring->to, wires->count));
-  if (wires->count) qsort(wires->items, wires->count, sizeof *wires->items, by_peer_and_source);
+  if (wires->count) qsort(wires->items, wires->count, sizeof *wires->items, by_peer_and_target);
   for (int64_t i = 0; i < wires->count; i++) {
     wiring->from[i] = wires->items[i].from;
     wiring->to[i] = wires->items[i].to;

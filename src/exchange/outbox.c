@@ -1,6 +1,19 @@
 #include "exchange/outbox.h"
 
+#include "base/integers.h"
+
 #include <string.h>
+
+hc_status hc_bytes_grow(hc_bytes *list, int64_t wanted) {
+  int64_t capacity = hc_max(wanted, 2 * list->capacity);
+  char *items = hc_alloc_buffer(capacity);
+  if (!items) return HC_ERR_MEMORY;
+  if (list->count) memcpy(items, list->items, list->count);
+  free(list->items);
+  list->items = items;
+  list->capacity = capacity;
+  return HC_OK;
+}
 
 hc_status hc_outbox_bin(hc_outbox *outbox, int rank, int64_t *bin) {
   int64_t used = outbox->by_rank.count;

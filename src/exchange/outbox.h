@@ -7,11 +7,15 @@
 
 typedef HC_LIST(char) hc_bytes;
 
+/* Moves a list to bulk memory with room for `wanted` bytes. */
+hc_status hc_bytes_grow(hc_bytes *list, int64_t wanted);
+
 /* Room for one more record, or NULL if there is no memory. */
 static inline void *hc_bytes_extend(hc_bytes *list, int64_t bytes) {
-  if (HC_RESERVE(list, list->count + bytes) != HC_OK) return NULL;
-  list->count += bytes;
-  return list->items + list->count - bytes;
+  int64_t count = list->count;
+  if (count + bytes > list->capacity && hc_bytes_grow(list, count + bytes) != HC_OK) return NULL;
+  list->count = count + bytes;
+  return list->items + count;
 }
 
 typedef struct {

@@ -1,6 +1,7 @@
 #include "exchange/round.h"
 
 #include "base/integers.h"
+#include "base/machine.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -70,7 +71,8 @@ static hc_arrival *admit(hc_round *round, const hc_transfer *parcel) {
     if (capacity < bytes || capacity > 4 * bytes + (1 << 16)) {
       capacity = *place ? bytes + bytes / 8 : bytes; /* a round that is reused sees sizes vary */
       free(*place);
-      *place = malloc(sizeof **place + capacity);
+      *place = capacity < HC_HUGE_PAGE ? malloc(sizeof **place + capacity)
+                                       : hc_alloc_buffer(sizeof **place + capacity);
     }
     if (*place) {
       hc_transfer receive = {
@@ -215,7 +217,7 @@ bool hc_round_advance(hc_round *round) {
     if (round->comm->rounds.served != round->ticket || !send_parcels(round)) return false;
     round->stage = HC_ROUND_SENDING;
   }
-  while (round->listening && receive_parcel(round)) continue;
+  if (round->listening) receive_parcel(round);
   if (round->stage == HC_ROUND_SENDING && all_taken(round)) round->stage = HC_ROUND_VOTING;
   bool landed = all_landed(round);
   if (round->stage == HC_ROUND_VOTING && count_votes(round)) {

@@ -113,6 +113,7 @@ hc_status hc_sparse_exchange(hc_comm *comm, int count, const hc_parcel *parcels,
   inbox->delivery.finish = finish;
   hc_status status = list_parcels(&inbox->delivery.round, comm->context.size, count, parcels);
   status = hc_deliver(&inbox->delivery, comm, __func__, 0, status, opts);
+  // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the delivery has given up only its own reference
   if (status != HC_OK) hc_inbox_release(inbox), *out = NULL;
   return status;
 }

@@ -8,7 +8,7 @@
 /* ---- Stores ---- */
 
 static int64_t stored_bytes(const hc_particles *p) {
-  return p->position_bytes + sizeof(int32_t) + p->spec.payload_bytes;
+  return hc_position_bytes(p->shape) + sizeof(int32_t) + p->spec.payload_bytes;
 }
 
 hc_status hc_store_prepare(const hc_particles *p, hc_store *store, int64_t count) {
@@ -35,17 +35,20 @@ void hc_store_grow(const hc_particles *p, hc_store *store) {
   hc_store old = *store;
   int64_t capacity = old.larger_capacity;
   *store = (hc_store){.view.position = old.larger, .capacity = capacity};
-  store->view.block = (int32_t *)(store->view.position + capacity * p->ndim);
+  store->view.block = (int32_t *)(store->view.position + capacity * p->shape.ndim);
   store->view.payload = store->view.block + capacity;
-  if (!p->has_blocks) memset(store->view.block, 0, capacity * sizeof(int32_t));
+  if (!p->shape.has_blocks) memset(store->view.block, 0, capacity * sizeof(int32_t));
   hc_store_append(p, store, &old.view, 0);
   free(old.view.position);
 }
 
 void hc_store_append(const hc_particles *p, hc_store *store, const hc_particle_view *from,
                      int64_t first) {
-  for (int64_t j = first; j < from->count; j++)
-    hc_particle_copy(p, &store->view, store->view.count++, from, j);
+  const hc_shape s = p->shape;
+  const hc_particle_view to = store->view, source = *from;
+  for (int64_t j = first; j < source.count; j++)
+    hc_particle_copy(s, &to, to.count + j - first, &source, j);
+  store->view.count += source.count - first;
 }
 
 /* ---- Life ---- */
@@ -55,12 +58,11 @@ static hc_status read_spec(hc_particles *p, const hc_particles_spec *spec) {
   HC_REQUIRE(spec->payload_bytes >= 0 && spec->payload_bytes <= INT32_MAX, "payload_bytes is %lld",
              (long long)spec->payload_bytes);
   p->spec = *spec;
-  p->ndim = p->grid->ndim;
-  p->has_blocks = p->grid->topo->nblocks > 1;
-  p->position_bytes = p->ndim * sizeof(double);
-  p->record_bytes = hc_round_up(
-      p->position_bytes + spec->payload_bytes + p->has_blocks * sizeof(int32_t), sizeof(double));
-  for (int a = 0; a < p->ndim; a++)
+  hc_shape s = {p->grid->ndim, p->grid->topo->nblocks > 1, spec->payload_bytes, 0};
+  s.record_bytes = hc_round_up(
+      hc_position_bytes(s) + s.payload_bytes + s.has_blocks * sizeof(int32_t), sizeof(double));
+  p->shape = s;
+  for (int a = 0; a < p->shape.ndim; a++)
     HC_REQUIRE(spec->cutoff[a] >= 0 && spec->cutoff[a] <= HC_MAX_GHOST,
                "the cutoff along axis %d is %g; it must be from 0 to %d cells", a, spec->cutoff[a],
                HC_MAX_GHOST);
@@ -70,7 +72,7 @@ static hc_status read_spec(hc_particles *p, const hc_particles_spec *spec) {
 static hc_status agree(hc_grid *grid, const char *call, hc_status status, const hc_particles *p) {
   if (status != HC_OK) return hc_agree(grid->context, call, status);
   uint64_t cutoffs = 0;
-  for (int a = 0; a < p->ndim; a++) {
+  for (int a = 0; a < p->shape.ndim; a++) {
     uint64_t bits;
     memcpy(&bits, &(double){fabs(p->spec.cutoff[a])}, sizeof bits);
     cutoffs = hc_mix(cutoffs, bits);
@@ -132,9 +134,9 @@ static hc_status resize(hc_particles *p, int64_t count) {
   hc_store_grow(p, &p->own);
   hc_particle_view *view = &p->own.view;
   for (int64_t i = view->count; i < count; i++) {
-    memset(hc_position_of(p, view, i), 0, p->position_bytes);
-    if (p->spec.payload_bytes) memset(hc_payload_of(p, view, i), 0, p->spec.payload_bytes);
-    if (p->has_blocks) *hc_block_place(view, i) = 0;
+    memset(hc_position_of(p->shape, view, i), 0, hc_position_bytes(p->shape));
+    if (p->spec.payload_bytes) memset(hc_payload_of(p->shape, view, i), 0, p->spec.payload_bytes);
+    if (p->shape.has_blocks) *hc_block_place(view, i) = 0;
   }
   view->count = count;
   return HC_OK;
@@ -152,11 +154,12 @@ static hc_status bind_arrays(hc_particles *p, const hc_particle_view *arrays, in
              (long long)capacity);
   HC_REQUIRE(!capacity || arrays->position, "position is NULL");
   HC_REQUIRE(!capacity || arrays->payload || !p->spec.payload_bytes, "payload is NULL");
-  HC_REQUIRE(!capacity || arrays->block || !p->has_blocks, "block is NULL, but there are %d blocks",
-             p->grid->topo->nblocks);
-  HC_REQUIRE(!arrays->stride || (arrays->stride >= p->record_bytes && arrays->stride % 8 == 0),
+  HC_REQUIRE(!capacity || arrays->block || !p->shape.has_blocks,
+             "block is NULL, but there are %d blocks", p->grid->topo->nblocks);
+  HC_REQUIRE(!arrays->stride ||
+                 (arrays->stride >= p->shape.record_bytes && arrays->stride % 8 == 0),
              "the stride is %lld bytes; it must be a multiple of 8 from %lld up",
-             (long long)arrays->stride, (long long)p->record_bytes);
+             (long long)arrays->stride, (long long)p->shape.record_bytes);
   HC_REQUIRE(p->own.borrowed || !arrays->position || arrays->position != p->own.view.position,
              "these are the library's own arrays");
   free_store(&p->own);
@@ -181,19 +184,6 @@ hc_particle_view hc_particles_ghosts(const hc_particles *particles) {
 
 /* ---- Exchanges ---- */
 
-hc_status hc_particles_pack(const hc_particles *p, int64_t i, const hc_transform *map, int block,
-                            hc_bytes *records) {
-  char *room = hc_bytes_extend(records, p->record_bytes);
-  if (!room) return HC_ERR_MEMORY;
-  hc_particle_view record = hc_records_view(p, room, 1);
-  hc_particle_copy(p, &record, 0, &p->own.view, i);
-  if (!map) return HC_OK;
-  hc_map_position(p->ndim, map, hc_position_of(p, &p->own.view, i), record.position);
-  if (p->has_blocks) *record.block = block;
-  if (p->spec.turn) p->spec.turn(record.payload, map, p->spec.context);
-  return HC_OK;
-}
-
 hc_status hc_particles_start(hc_particles *p, const hc_particles_exchange *how,
                              const hc_opts *opts) {
   HC_TRY(hc_within(how->call, check_idle(p)));
@@ -217,7 +207,8 @@ void hc_particles_settle(hc_particles *p) {
 
 hc_particle_view hc_particles_parcel(const hc_particles *p, int64_t index) {
   hc_arrival *parcel = p->delivery.round.arrivals.items[index];
-  return hc_records_view(p, parcel->data, parcel->flight.transfer.bytes / p->record_bytes);
+  return hc_records_view(p->shape, parcel->data,
+                         parcel->flight.transfer.bytes / p->shape.record_bytes);
 }
 
 int64_t hc_particles_arriving(const hc_particles *p) {

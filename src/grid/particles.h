@@ -1,13 +1,23 @@
 /* The inside of a set of particles. */
 #pragma once
 
+#include "base/machine.h"
 #include "exchange/outbox.h"
 #include "geometry/decomposition.h"
 #include "grid/grid.h"
 
 #include <halocline/particles.h>
 
+#include <math.h>
 #include <string.h>
+
+/* What a particle is made of. It travels as a record: position, payload and, if there are several,
+ * block. Loops take this by value, so that it stays in registers while they write. */
+typedef struct {
+  int ndim;
+  bool has_blocks;
+  int64_t payload_bytes, record_bytes;
+} hc_shape;
 
 /* Arrays of particles. They grow in two steps, so that a failure changes nothing and views stay
  * valid while an exchange is in flight. */
@@ -40,10 +50,7 @@ struct hc_particles {
   hc_grid *grid;
   uint64_t identity; /* the same on all ranks */
   hc_particles_spec spec;
-  /* A particle travels as a record: position, payload and, if there are several, block. */
-  int ndim;
-  bool has_blocks;
-  int64_t position_bytes, record_bytes;
+  hc_shape shape;
   hc_store own, escaped, ghosts;
 
   bool busy;
@@ -58,65 +65,92 @@ struct hc_particles {
 
 /* ---- Arrays and records ---- */
 
-static inline double *hc_position_of(const hc_particles *p, const hc_particle_view *view,
-                                     int64_t i) {
-  return (double *)((char *)view->position + i * (view->stride ? view->stride : p->position_bytes));
+/* How far ahead of a loop its memory is fetched. */
+enum { HC_PREFETCH_BYTES = 2048 };
+
+HC_INLINE int64_t hc_position_bytes(hc_shape s) { return s.ndim * (int64_t)sizeof(double); }
+
+HC_INLINE double *hc_position_of(hc_shape s, const hc_particle_view *view, int64_t i) {
+  return (double *)((char *)view->position +
+                    i * (view->stride ? view->stride : hc_position_bytes(s)));
 }
 
 /* Only for payloads that have bytes. */
-static inline char *hc_payload_of(const hc_particles *p, const hc_particle_view *view, int64_t i) {
-  return (char *)view->payload + i * (view->stride ? view->stride : p->spec.payload_bytes);
+HC_INLINE char *hc_payload_of(hc_shape s, const hc_particle_view *view, int64_t i) {
+  return (char *)view->payload + i * (view->stride ? view->stride : s.payload_bytes);
 }
 
-static inline int32_t *hc_block_place(const hc_particle_view *view, int64_t i) {
+HC_INLINE int32_t *hc_block_place(const hc_particle_view *view, int64_t i) {
   return view->stride ? (int32_t *)((char *)view->block + i * view->stride) : view->block + i;
 }
 
-static inline int hc_block_of(const hc_particles *p, const hc_particle_view *view, int64_t i) {
-  return p->has_blocks ? *hc_block_place(view, i) : 0;
+HC_INLINE int hc_block_of(hc_shape s, const hc_particle_view *view, int64_t i) {
+  return s.has_blocks ? *hc_block_place(view, i) : 0;
 }
 
 /* For the few words of a particle, a call of memcpy costs more than the copy. */
-static inline void hc_copy_small(void *to, const void *from, int64_t bytes) {
+HC_INLINE void hc_copy_small(void *to, const void *from, int64_t bytes) {
   if (bytes < 16 || bytes > 64) {
     memcpy(to, from, bytes);
     return;
   }
-  int64_t half = bytes > 32 ? 16 : 0;
   memcpy(to, from, 16);
-  memcpy((char *)to + half, (const char *)from + half, 16);
-  memcpy((char *)to + bytes - 16 - half, (const char *)from + bytes - 16 - half, 16);
+  if (bytes > 32) {
+    memcpy((char *)to + 16, (const char *)from + 16, 16);
+    memcpy((char *)to + bytes - 32, (const char *)from + bytes - 32, 16);
+  }
   memcpy((char *)to + bytes - 16, (const char *)from + bytes - 16, 16);
 }
 
-static inline void hc_particle_copy(const hc_particles *p, const hc_particle_view *to, int64_t i,
-                                    const hc_particle_view *from, int64_t j) {
-  hc_copy_small(hc_position_of(p, to, i), hc_position_of(p, from, j), p->position_bytes);
-  if (p->spec.payload_bytes)
-    hc_copy_small(hc_payload_of(p, to, i), hc_payload_of(p, from, j), p->spec.payload_bytes);
-  if (p->has_blocks) *hc_block_place(to, i) = *hc_block_place(from, j);
-}
-
-static inline void hc_particle_prefetch(const hc_particles *p, const hc_particle_view *view,
-                                        int64_t i) {
-  __builtin_prefetch(hc_position_of(p, view, i));
-  if (p->spec.payload_bytes) __builtin_prefetch(hc_payload_of(p, view, i));
+HC_INLINE void hc_particle_copy(hc_shape s, const hc_particle_view *to, int64_t i,
+                                const hc_particle_view *from, int64_t j) {
+  hc_copy_small(hc_position_of(s, to, i), hc_position_of(s, from, j), hc_position_bytes(s));
+  if (s.payload_bytes)
+    hc_copy_small(hc_payload_of(s, to, i), hc_payload_of(s, from, j), s.payload_bytes);
+  if (s.has_blocks) *hc_block_place(to, i) = *hc_block_place(from, j);
 }
 
 /* Records are arrays of structs. */
-static inline hc_particle_view hc_records_view(const hc_particles *p, char *records,
-                                               int64_t count) {
+HC_INLINE hc_particle_view hc_records_view(hc_shape s, char *records, int64_t count) {
   if (!count) return (hc_particle_view){0};
   return (hc_particle_view){.count = count,
                             .position = (double *)records,
-                            .payload = records + p->position_bytes,
-                            .block = (int32_t *)(records + p->record_bytes) - 1,
-                            .stride = p->record_bytes};
+                            .payload = records + hc_position_bytes(s),
+                            .block = (int32_t *)(records + s.record_bytes) - 1,
+                            .stride = s.record_bytes};
 }
 
-/* Appends the record of this rank's particle i, as seen through a map (or NULL) from a block. */
-hc_status hc_particles_pack(const hc_particles *p, int64_t i, const hc_transform *map, int block,
-                            hc_bytes *records);
+HC_INLINE int64_t hc_cell_of(double x) {
+  int64_t truncated = (int64_t)x;
+  return truncated - (x < (double)truncated);
+}
+
+/* The image lies in the image of x's cell, whatever the rounding and the reflections. */
+HC_INLINE void hc_map_position(int ndim, const hc_transform *map, const double *x, double *image) {
+  for (int a = 0; a < ndim; a++) {
+    int sign = map->sign[a];
+    double y = (double)(map->offset[a] + (sign < 0)) + sign * x[a];
+    if (y == (double)(int64_t)y && (int64_t)y > sign * hc_cell_of(x[a]) + map->offset[a])
+      y = nextafter(y, -INFINITY);
+    image[map->axis[a]] = y;
+  }
+}
+
+/* Appends the record of particle i, as seen through a map (or NULL) from a block. */
+HC_INLINE hc_status hc_particle_pack(const hc_particles *p, hc_shape s,
+                                     const hc_particle_view *view, int64_t i,
+                                     const hc_transform *map, int block, hc_bytes *records) {
+  char *room = hc_bytes_extend(records, s.record_bytes);
+  if (!room) return HC_ERR_MEMORY;
+  __builtin_prefetch(room + HC_PREFETCH_BYTES);
+  hc_particle_view record = hc_records_view(s, room, 1);
+  hc_particle_copy(s, &record, 0, view, i);
+  if (!map) return HC_OK;
+  hc_map_position(s.ndim, map, hc_position_of(s, view, i), record.position);
+  if (s.has_blocks) *record.block = block;
+  if (p->spec.turn) p->spec.turn(record.payload, map, p->spec.context);
+  return HC_OK;
+}
 
 /* Sees to it that hc_store_grow will make room for `count`. */
 hc_status hc_store_prepare(const hc_particles *p, hc_store *store, int64_t count);
@@ -161,8 +195,6 @@ int hc_particles_scan(const hc_particles *p, int64_t first, const hc_zone *zone,
 
 /* The cell of this rank's particle i. Fails if it has none. */
 hc_status hc_particles_cell(const hc_particles *p, int64_t i, int64_t *cell);
-/* The image lies in the image of x's cell, whatever the rounding and the reflections. */
-void hc_map_position(int ndim, const hc_transform *map, const double *x, double *image);
 
 /* The way to a cell that may lie outside its block. */
 typedef struct {

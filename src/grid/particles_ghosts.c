@@ -2,27 +2,26 @@
 #include "geometry/feeds.h"
 #include "grid/particles.h"
 
-#include <math.h>
-
 /* ---- Windows ---- */
 
 static hc_status add_window(hc_particles *p, const hc_feed *feed) {
   const hc_grid *grid = p->grid;
   const hc_patch *from = &grid->decomp->patches[feed->from], *to = &grid->decomp->patches[feed->to];
   hc_transform identity = hc_transform_identity();
-  bool crosses = from->block != to->block || !hc_transform_equal(p->ndim, &feed->map, &identity);
+  bool crosses =
+      from->block != to->block || !hc_transform_equal(p->shape.ndim, &feed->map, &identity);
   if (from->rank != grid->context->rank || (to->rank == from->rank && !crosses)) return HC_OK;
   int npatches;
   hc_patches_of_rank(grid->decomp, to->rank, &npatches);
-  hc_box cells = hc_transform_box(p->ndim, &feed->map, &feed->box);
+  hc_box cells = hc_transform_box(p->shape.ndim, &feed->map, &feed->box);
   hc_window window = {.patch = hc_grid_local_patch(grid, feed->from),
                       .rank = to->rank,
-                      .from = hc_zone_of_box(p->ndim, from->block, &cells),
-                      .to = hc_zone_of_box(p->ndim, to->block, &to->box),
-                      .map = hc_transform_invert(p->ndim, &feed->map),
+                      .from = hc_zone_of_box(p->shape.ndim, from->block, &cells),
+                      .to = hc_zone_of_box(p->shape.ndim, to->block, &to->box),
+                      .map = hc_transform_invert(p->shape.ndim, &feed->map),
                       .crosses = crosses,
                       .may_repeat = npatches > 1};
-  for (int a = 0; a < p->ndim; a++) {
+  for (int a = 0; a < p->shape.ndim; a++) {
     window.to.lo[a] -= p->spec.cutoff[a];
     window.to.hi[a] += p->spec.cutoff[a];
   }
@@ -48,13 +47,13 @@ static hc_status index_windows(hc_particles *p) {
   HC_TRY(HC_ALLOC(p->interior, grid->npatches));
   HC_TRY(HC_ALLOC(sorted, p->windows.count));
   for (int k = 0; k < grid->npatches; k++)
-    p->interior[k] = hc_zone_of_box(p->ndim, grid->patches[k].block, &grid->patches[k].box);
+    p->interior[k] = hc_zone_of_box(p->shape.ndim, grid->patches[k].block, &grid->patches[k].box);
   for (int64_t w = 0; w < p->windows.count; w++) p->first_window[p->windows.items[w].patch]++;
   for (int k = 0; k < grid->npatches; k++) p->first_window[k + 1] += p->first_window[k];
   for (int64_t w = p->windows.count; w--;) {
     const hc_window *window = &p->windows.items[w];
     sorted[--p->first_window[window->patch]] = *window;
-    avoid(p->ndim, &p->interior[window->patch], &window->from);
+    avoid(p->shape.ndim, &p->interior[window->patch], &window->from);
   }
   free(p->windows.items);
   p->windows.items = sorted;
@@ -65,7 +64,8 @@ static hc_status index_windows(hc_particles *p) {
 hc_status hc_particles_find_windows(hc_particles *p) {
   hc_stencil stencil = {0};
   hc_feeds feeds = {0};
-  for (int a = 0; a < p->ndim; a++) stencil.lo[a] = stencil.hi[a] = (int)ceil(p->spec.cutoff[a]);
+  for (int a = 0; a < p->shape.ndim; a++)
+    stencil.lo[a] = stencil.hi[a] = (int)ceil(p->spec.cutoff[a]);
   hc_status status = hc_feeds_of_rank(p->grid->decomp, &stencil, p->grid->context->rank, &feeds);
   for (int64_t f = 0; status == HC_OK && f < feeds.count; f++)
     status = add_window(p, &feeds.items[f]);
@@ -79,15 +79,15 @@ static hc_status find_patch(const hc_particles *p, int64_t i, int *patch) {
   const hc_grid *grid = p->grid;
   int64_t cell[HC_MAX_DIM];
   HC_TRY(hc_particles_cell(p, i, cell));
-  int block = hc_block_of(p, &p->own.view, i);
+  int block = hc_block_of(p->shape, &p->own.view, i);
   if (*patch >= 0 && grid->patches[*patch].block == block &&
-      hc_box_contains_point(p->ndim, &grid->patches[*patch].box, cell))
+      hc_box_contains_point(p->shape.ndim, &grid->patches[*patch].box, cell))
     return HC_OK;
   int owner = hc_decomp_owner(grid->decomp, block, cell);
   *patch = owner < 0 ? -1 : hc_grid_local_patch(grid, owner);
   HC_REQUIRE(
       *patch >= 0, "particle %lld is in cell %s of %s, outside the rank's patches; migrate first",
-      (long long)i, hc_point_text(p->ndim, cell).text, hc_block_text(grid->topo, block).text);
+      (long long)i, hc_point_text(p->shape.ndim, cell).text, hc_block_text(grid->topo, block).text);
   return HC_OK;
 }
 
@@ -109,17 +109,18 @@ static bool sent_before(int ndim, const hc_window *first, const hc_window *windo
 }
 
 static hc_status send_images(hc_particles *p, int64_t i, int patch) {
-  const double *x = hc_position_of(p, &p->own.view, i);
+  const double *x = hc_position_of(p->shape, &p->own.view, i);
   const hc_window *first = p->windows.items + p->first_window[patch];
   const hc_window *end = p->windows.items + p->first_window[patch + 1];
   for (const hc_window *window = first; window < end; window++) {
     double image[HC_MAX_DIM];
     int64_t bin;
-    if (!wants(p->ndim, window, x, image) || sent_before(p->ndim, first, window, x, image))
+    if (!wants(p->shape.ndim, window, x, image) ||
+        sent_before(p->shape.ndim, first, window, x, image))
       continue;
     HC_TRY(hc_outbox_bin(&p->outbox, window->rank, &bin));
-    HC_TRY(hc_particles_pack(p, i, window->crosses ? &window->map : NULL, window->to.block,
-                             &p->outbox.bins.items[bin].records));
+    HC_TRY(hc_particle_pack(p, p->shape, &p->own.view, i, window->crosses ? &window->map : NULL,
+                            window->to.block, &p->outbox.bins.items[bin].records));
   }
   return HC_OK;
 }

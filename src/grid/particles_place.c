@@ -1,8 +1,5 @@
 /* Where particles are: in a zone or not, in which cell, and where that is beyond a block's face. */
-#include "base/machine.h"
 #include "grid/particles.h"
-
-#include <math.h>
 
 /* ---- Zones ---- */
 
@@ -33,9 +30,10 @@ HC_INLINE int scan(const hc_particles *p, int ndim, bool has_blocks, int64_t fir
                    int64_t *restrict outside) {
   const hc_particle_view view = p->own.view;
   int64_t end = hc_min(first + HC_SCAN_CHUNK, view.count), count = 0;
-  int64_t stride = view.stride ? view.stride : p->position_bytes;
-  const char *x = (const char *)hc_position_of(p, &view, first);
+  int64_t stride = view.stride ? view.stride : hc_position_bytes(p->shape);
+  const char *x = (const char *)hc_position_of(p->shape, &view, first);
   for (int64_t i = first; i < end; i++, x += stride) {
+    __builtin_prefetch(x + HC_PREFETCH_BYTES);
     bool inside = holds(ndim, &zone, (const double *)x);
     if (has_blocks) inside &= *hc_block_place(&view, i) == zone.block;
     outside[count] = i;
@@ -46,45 +44,31 @@ HC_INLINE int scan(const hc_particles *p, int ndim, bool has_blocks, int64_t fir
 
 HC_INLINE int scan_ndim(const hc_particles *p, bool has_blocks, int64_t first, const hc_zone *zone,
                         int64_t *outside) {
-  if (p->ndim == 2) return scan(p, 2, has_blocks, first, *zone, outside);
-  if (p->ndim == 3) return scan(p, 3, has_blocks, first, *zone, outside);
-  return scan(p, p->ndim, has_blocks, first, *zone, outside);
+  if (p->shape.ndim == 2) return scan(p, 2, has_blocks, first, *zone, outside);
+  if (p->shape.ndim == 3) return scan(p, 3, has_blocks, first, *zone, outside);
+  return scan(p, p->shape.ndim, has_blocks, first, *zone, outside);
 }
 
 int hc_particles_scan(const hc_particles *p, int64_t first, const hc_zone *zone,
                       int64_t outside[HC_SCAN_CHUNK]) {
-  return p->has_blocks ? scan_ndim(p, true, first, zone, outside)
-                       : scan_ndim(p, false, first, zone, outside);
+  return p->shape.has_blocks ? scan_ndim(p, true, first, zone, outside)
+                             : scan_ndim(p, false, first, zone, outside);
 }
 
 /* ---- Cells ---- */
 
-static int64_t cell_of(double x) {
-  int64_t truncated = (int64_t)x;
-  return truncated - (x < (double)truncated);
-}
-
 hc_status hc_particles_cell(const hc_particles *p, int64_t i, int64_t *cell) {
-  const double *x = hc_position_of(p, &p->own.view, i);
-  int block = hc_block_of(p, &p->own.view, i), nblocks = p->grid->topo->nblocks;
+  const double *x = hc_position_of(p->shape, &p->own.view, i);
+  int block = hc_block_of(p->shape, &p->own.view, i), nblocks = p->grid->topo->nblocks;
   HC_REQUIRE(block >= 0 && block < nblocks, "particle %lld is in block %d of %d", (long long)i,
              block, nblocks);
-  for (int a = 0; a < p->ndim; a++) {
+  for (int a = 0; a < p->shape.ndim; a++) {
     HC_REQUIRE(fabs(x[a]) <= 0x1p52,
                "the position of particle %lld along axis %d is %g, which is %s", (long long)i, a,
                x[a], isfinite(x[a]) ? "beyond 2^52 cells" : "not finite");
-    cell[a] = cell_of(x[a]);
+    cell[a] = hc_cell_of(x[a]);
   }
   return HC_OK;
-}
-
-void hc_map_position(int ndim, const hc_transform *map, const double *x, double *image) {
-  for (int a = 0; a < ndim; a++) {
-    int sign = map->sign[a];
-    double lo = (double)(sign * cell_of(x[a]) + map->offset[a]);
-    double y = (double)(map->offset[a] + (sign < 0)) + sign * x[a];
-    image[map->axis[a]] = y < lo + 1 ? y : nextafter(lo + 1, lo);
-  }
 }
 
 /* ---- Walks ---- */

@@ -124,9 +124,8 @@ static void keep_left(const void *in, void *inout, int64_t count, void *context)
 }
 
 static void fold(hc_op op, double *into, bool first, double term) {
-  if (first) *into = term;
+  if (first || (op == HC_MAX && term > *into)) *into = term;
   else if (op == HC_SUM) *into += term;
-  else if (op == HC_MAX && term > *into) *into = term;
 }
 
 static void gather_scatter(hc_comm *comm, uint64_t seed, hc_op op) {

@@ -161,7 +161,7 @@ static uint64_t expected_images(hc_grid *grid, const scene *s, int index, const 
 
 static void sync_in_scene(hc_comm *comm, hc_grid *grid, scene *s, uint64_t random) {
   hc_stencil stencil = scene_stencil(s, &random, 0);
-  double cutoff[HC_MAX_DIM];
+  double cutoff[HC_MAX_DIM] = {0};
   stencil.faces_only = false;
   for (int a = 0; a < s->ndim; a++) {
     stencil.lo[a] = stencil.hi[a] = stencil.lo[a] < stencil.hi[a] ? stencil.lo[a] : stencil.hi[a];
