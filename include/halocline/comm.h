@@ -33,6 +33,8 @@ int hc_comm_size(const hc_comm *comm);
 bool hc_comm_is_root(const hc_comm *comm);
 /** "serial", "threads", "mpi", ... */
 const char *hc_comm_backend(const hc_comm *comm);
+/** Whether its calls take device memory, in which its fields then lie by default. */
+bool hc_comm_has_device(const hc_comm *comm);
 /** Wall-clock seconds since some fixed moment, which may differ between ranks. */
 double hc_comm_time(const hc_comm *comm);
 /** Ends all ranks with that exit code. */

@@ -55,10 +55,19 @@ typedef struct {
 /** The most ghost layers on one side. */
 #define HC_MAX_GHOST 4096
 
+/** Where a field's arrays lie. */
+typedef enum {
+  /** The caller's lie where they are; the library's on the communicator's device, if it has one. */
+  HC_MEMORY_DEFAULT,
+  HC_MEMORY_HOST,
+  HC_MEMORY_DEVICE,
+} hc_memory;
+
 /** A counted handle, which keeps its grid alive. */
 typedef struct hc_field hc_field;
 
-/** What a field holds, and where. All but `views` and `callbacks` is the same on all ranks. */
+/** What a field holds, and where. All but `views`, `callbacks` and `memory` is the same on all
+ * ranks. */
 typedef struct {
   const char *name; /**< For messages; may be NULL. */
   hc_type type;
@@ -78,6 +87,7 @@ typedef struct {
    * link exchanges their axes, they must stand together in one hc_halo_new(). */
   const char *vector;
   const hc_field_callbacks *callbacks; /**< In place of arrays. */
+  hc_memory memory; /**< Of all of this rank's arrays, now and when they are rebound. */
 } hc_field_spec;
 
 /** Collective. Copies the spec. The caller's arrays must share no element with each other, and

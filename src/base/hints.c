@@ -36,6 +36,10 @@ static const struct {
     [HC_HINT_NATIVE] = {{"native_collectives", SWITCH "|auto", "auto",
                          "Whether collectives use the back end's own between nodes."},
                         true},
+    [HC_HINT_GPU_AWARE_MPI] =
+        {{"gpu_aware_mpi", SWITCH, "false",
+          "Halos, copies and index plans hand device memory straight to MPI."},
+         true},
     [HC_HINT_TIMEOUT] =
         {{"timeout", "SECONDS", "0",
           "A wait that lasts this long fails with HC_ERR_TIMEOUT; 0 waits for ever."},

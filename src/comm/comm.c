@@ -1,8 +1,10 @@
 /* Making and ending communicators, whatever their back end. */
 #include "comm/comm.h"
 
+#include "memory/device.h"
 #include "plan/node.h"
 #include "plan/setup.h"
+#include "transport/device_lane.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -19,6 +21,8 @@ static void destroy(hc_context *context) {
     if (comm->parts[i].state) comm->parts[i].release(comm->parts[i].state);
   if (comm->leaders != context->transport) close_transport(comm->leaders);
   close_transport(context->transport);
+  if (context->lane) context->lane->ops->close(context->lane);
+  hc_device_release(context->device);
   hc_nodes_close(context);
   if (context->family && hc_context_leave(context)) free(context->family);
   free(comm->origin), free(comm);
@@ -106,8 +110,8 @@ static hc_status join(hc_comm *comm, hc_comm *parent, const char *call, const in
   return connect(comm, call);
 }
 
-hc_status hc_comm_subset(hc_comm *parent, const char *call, hc_status status, const int *ranks,
-                         int count, const hc_info *info, hc_comm **out) {
+static hc_status host_subset(hc_comm *parent, const char *call, hc_status status, const int *ranks,
+                             int count, const hc_info *info, hc_comm **out) {
   hc_comm *comm = NULL;
   if (status == HC_OK && !out) status = hc_fail(HC_ERR_ARGUMENT, "out is NULL");
   if (status == HC_OK && count) status = allocate(parent->context.transport, count, &comm);
@@ -119,10 +123,51 @@ hc_status hc_comm_subset(hc_comm *parent, const char *call, hc_status status, co
   return hand_over(status, comm, out);
 }
 
+hc_status hc_comm_subset(hc_comm *parent, const char *call, hc_status status, const int *ranks,
+                         int count, const hc_info *info, hc_comm **out) {
+  HC_TRY(host_subset(parent, call, status, ranks, count, info, out));
+  hc_context *from = &parent->context, *c = (hc_context *)*out;
+  if (c) c->device = hc_device_retain(from->device);
+  if (!from->lane) return HC_OK;
+  hc_device_lane *lane = NULL;
+  status = from->lane->ops->split(from->lane, c ? ranks[0] : -1, c ? c->rank : 0, &lane);
+  if (c) c->lane = lane;
+  return hand_over(hc_agree(from, call, status), *out, out);
+}
+
+static hc_status host_twin(hc_comm *parent, const char *call, hc_status status, bool has_lane,
+                           const hc_info *info, hc_comm **out) {
+  int size = parent->context.size, *ranks = NULL;
+  hc_fact lane = {"whether there is a device lane", has_lane};
+  HC_TRY(hc_agree_on(&parent->context, call, status, NULL, &lane, 1));
+  status = HC_ALLOC(ranks, size);
+  for (int rank = 0; ranks && rank < size; rank++) ranks[rank] = rank;
+  status = host_subset(parent, call, status, ranks, size, info, out);
+  free(ranks);
+  return status;
+}
+
+hc_status hc_comm_with_device(hc_comm *parent, const char *call, hc_status status,
+                              hc_device *device, hc_device_lane *lane, const hc_info *info,
+                              hc_comm **out) {
+  if (out) *out = NULL;
+  status = host_twin(parent, call, status, lane, info, out);
+  if (status == HC_OK && out && *out) {
+    (*out)->context.device = device, (*out)->context.lane = lane;
+    return HC_OK;
+  }
+  if (lane) lane->ops->abort(lane), lane->ops->close(lane);
+  hc_device_release(device);
+  return status;
+}
+
 int hc_comm_rank(const hc_comm *comm) { return comm->context.rank; }
 int hc_comm_size(const hc_comm *comm) { return comm->context.size; }
 bool hc_comm_is_root(const hc_comm *comm) { return comm->context.rank == 0; }
-const char *hc_comm_backend(const hc_comm *comm) { return comm->context.transport->name; }
+bool hc_comm_has_device(const hc_comm *comm) { return comm->context.device; }
+const char *hc_comm_backend(const hc_comm *comm) {
+  return comm->context.lane ? comm->context.lane->name : comm->context.transport->name;
+}
 double hc_comm_time(const hc_comm *comm) { return hc_context_time(&comm->context); }
 
 void hc_comm_abort(hc_comm *comm, int code) {

@@ -42,3 +42,11 @@ HC_EXPORT hc_status hc_comm_open(hc_transport *transport, const char *call, hc_s
  */
 HC_EXPORT hc_status hc_comm_subset(hc_comm *parent, const char *call, hc_status status,
                                    const int *ranks, int count, const hc_info *info, hc_comm **out);
+
+/* Collective over the parent: makes a relative with the same ranks that takes device memory, as do
+ * its subsets. It takes over the caller's reference to the device and, also on failure, the lane,
+ * whose ranks are the parent's and which is NULL on all of them or none. A rank that has already
+ * failed passes that status, and may pass NULL for both. */
+HC_EXPORT hc_status hc_comm_with_device(hc_comm *parent, const char *call, hc_status status,
+                                        hc_device *device, hc_device_lane *lane,
+                                        const hc_info *info, hc_comm **out);

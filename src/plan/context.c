@@ -1,5 +1,6 @@
 #include "plan/board.h"
 #include "plan/request.h"
+#include "transport/device_lane.h"
 
 #include <stdio.h>
 #include <time.h>
@@ -41,6 +42,7 @@ hc_status hc_context_fail(hc_context *context, hc_status status) {
     c->failure = status;
     snprintf(c->failure_message, sizeof c->failure_message, "%s", message);
     hc_board_post_failure(c);
+    if (c->lane) c->lane->ops->abort(c->lane);
     c->queue = NULL, c->queue_end = &c->queue;
   }
   for (hc_request *request = context->family->first; request; request = request->next) {

@@ -7,6 +7,9 @@
 
 #include <halocline/plan.h>
 
+typedef struct hc_device hc_device;           /* memory/device.h */
+typedef struct hc_device_lane hc_device_lane; /* transport/device_lane.h */
+
 /* What a communicator shares with its relatives. */
 typedef struct {
   hc_request *first, **end;    /* not yet consumed, oldest first */
@@ -36,6 +39,8 @@ typedef struct hc_context {
   hc_status failure;                    /* once set, every call but release fails with it */
   void (*destroy)(struct hc_context *); /* runs at the last release */
   hc_transport *transport;
+  hc_device *device;    /* or NULL, and then all memory is the host's */
+  hc_device_lane *lane; /* or NULL, and then device memory goes by way of the transport */
   int rank, size;
   hc_family *family;
   struct hc_context *parent; /* the nearest ancestor that is still there, or NULL */

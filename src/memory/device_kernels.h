@@ -1,0 +1,263 @@
+/* What one thread of a device's copy and combine kernels does. This compiles as C and as CUDA, so a
+ * device only has to map its threads to these functions. Compile it without contraction. */
+#pragma once
+
+#include <halocline/base.h>
+
+#include <string.h>
+
+#ifdef __CUDACC__
+#define HC_DEVICE_FN static __device__ __forceinline__
+#else
+#define HC_DEVICE_FN static inline
+#endif
+
+/* Every pointer into device or pinned memory passes through this before it is followed. */
+#ifndef HC_DEVICE_AT
+#define HC_DEVICE_AT(pointer) (pointer)
+#endif
+
+/* ---- Counting through a box ---- */
+
+enum { HC_SHAPE_DIM = HC_MAX_DIM + 2 }; /* the units of a row, a grid's axes and the components */
+
+/* Below 2^31, i / extent is (i * magic / 2^32 + i) >> shift. */
+typedef struct {
+  int64_t extent;
+  uint32_t magic, shift;
+} hc_shape_axis;
+
+/* Items are counted with axis 0 fastest. */
+typedef struct {
+  int64_t count;
+  int ndim;
+  hc_shape_axis axis[HC_SHAPE_DIM];
+} hc_shape;
+
+/* Takes the position along axis a off an item's number. Call it for each axis in turn. */
+HC_DEVICE_FN int64_t hc_shape_take(const hc_shape *shape, int a, int64_t *item) {
+  const hc_shape_axis *axis = &shape->axis[a];
+  int64_t i = *item;
+  if (a == shape->ndim - 1) return i;
+  if (shape->count > INT32_MAX) return *item = i / axis->extent, i % axis->extent;
+  uint32_t n = (uint32_t)i, rest = ((uint32_t)((uint64_t)n * axis->magic >> 32) + n) >> axis->shift;
+  *item = rest;
+  return n - rest * (uint32_t)axis->extent;
+}
+
+/* ---- Elements ---- */
+
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type
+#define HC_OPERANDS(T)                                                                             \
+  const T a = *(const T *)left, b = *(const T *)right;                                             \
+  T *result = (T *)out
+
+#define HC_COMBINE_INTEGERS(T)                                                                     \
+  {                                                                                                \
+    HC_OPERANDS(T);                                                                                \
+    bool first = op == HC_MIN ? a < b : a > b;                                                     \
+    *result = op == HC_MIN || op == HC_MAX ? (first ? a : b)                                       \
+                                           : (T)hc_device_wrapping(op, (uint64_t)a, (uint64_t)b);  \
+  }                                                                                                \
+  break
+
+#define HC_COMBINE_REALS(T, Bits)                                                                  \
+  {                                                                                                \
+    HC_OPERANDS(T);                                                                                \
+    Bits sign;                                                                                     \
+    memcpy(&sign, op == HC_MIN ? left : right, sizeof sign);                                       \
+    bool first = (op == HC_MIN ? a < b : a > b) || a != a || (a == b && sign < 0);                 \
+    *result = op == HC_SUM ? a + b : op == HC_PROD ? a * b : first ? a : b;                        \
+  }                                                                                                \
+  break
+
+#define HC_COMBINE_COMPLEX(T)                                                                      \
+  {                                                                                                \
+    HC_OPERANDS(T);                                                                                \
+    const T ai = ((const T *)left)[1], bi = ((const T *)right)[1];                                 \
+    result[0] = op == HC_SUM ? a + b : a * b - ai * bi;                                            \
+    result[1] = op == HC_SUM ? ai + bi : a * bi + ai * b;                                          \
+  }                                                                                                \
+  break
+
+#define HC_COMBINE_LOCATED(T)                                                                      \
+  {                                                                                                \
+    HC_OPERANDS(T);                                                                                \
+    bool a_nan = hc_device_is_nan((double)a.value), b_nan = hc_device_is_nan((double)b.value);     \
+    bool better = op == HC_MINLOC ? a.value < b.value : a.value > b.value;                         \
+    *result =                                                                                      \
+        (a.value == b.value || (a_nan && b_nan) ? a.index <= b.index : a_nan || better) ? a : b;   \
+  }                                                                                                \
+  break
+
+#define HC_NEGATE_AS(T, expression)                                                                \
+  for (int i = 0; i < bytes / (int)sizeof(T); i++) {                                               \
+    T x = ((const T *)from)[i];                                                                    \
+    ((T *)to)[i] = (T)(expression);                                                                \
+  }                                                                                                \
+  break
+// NOLINTEND(bugprone-macro-parentheses)
+
+HC_DEVICE_FN bool hc_device_is_nan(double x) { return x != x; }
+
+HC_DEVICE_FN uint64_t hc_device_wrapping(hc_op op, uint64_t a, uint64_t b) {
+  switch (op) {
+  case HC_PROD: return a * b;
+  case HC_LAND: return a && b;
+  case HC_LOR: return a || b;
+  case HC_LXOR: return !a != !b;
+  case HC_BAND: return a & b;
+  case HC_BOR: return a | b;
+  case HC_BXOR: return a ^ b;
+  default: return a + b;
+  }
+}
+
+/* out = left (op) right for one element, as hc_combine has it. out may be either operand. */
+HC_DEVICE_FN void hc_device_combine_one(hc_type type, hc_op op, void *out, const void *left,
+                                        const void *right) {
+  switch (type) {
+  case HC_F64: HC_COMBINE_REALS(double, int64_t);
+  case HC_F32: HC_COMBINE_REALS(float, int32_t);
+  case HC_C128: HC_COMBINE_COMPLEX(double);
+  case HC_C64: HC_COMBINE_COMPLEX(float);
+  case HC_I8: HC_COMBINE_INTEGERS(int8_t);
+  case HC_U8: HC_COMBINE_INTEGERS(uint8_t);
+  case HC_I16: HC_COMBINE_INTEGERS(int16_t);
+  case HC_U16: HC_COMBINE_INTEGERS(uint16_t);
+  case HC_I32: HC_COMBINE_INTEGERS(int32_t);
+  case HC_U32: HC_COMBINE_INTEGERS(uint32_t);
+  case HC_I64: HC_COMBINE_INTEGERS(int64_t);
+  case HC_U64: HC_COMBINE_INTEGERS(uint64_t);
+  case HC_F64_LOC: HC_COMBINE_LOCATED(hc_f64_loc);
+  case HC_F32_LOC: HC_COMBINE_LOCATED(hc_f32_loc);
+  case HC_I32_LOC: HC_COMBINE_LOCATED(hc_i32_loc);
+  case HC_I64_LOC: HC_COMBINE_LOCATED(hc_i64_loc);
+  default: break;
+  }
+}
+
+/* One element of a signed type, of so many bytes. Floating point has only its sign flipped. */
+HC_DEVICE_FN void hc_device_negate_one(hc_type type, int bytes, void *to, const void *from) {
+  switch (type) {
+  case HC_F64:
+  case HC_C128: HC_NEGATE_AS(uint64_t, x ^ UINT64_C(1) << 63);
+  case HC_F32:
+  case HC_C64: HC_NEGATE_AS(uint32_t, x ^ UINT32_C(1) << 31);
+  case HC_I8: HC_NEGATE_AS(uint8_t, 0U - x);
+  case HC_I16: HC_NEGATE_AS(uint16_t, 0U - x);
+  case HC_I32: HC_NEGATE_AS(uint32_t, 0U - x);
+  default: HC_NEGATE_AS(uint64_t, 0U - x);
+  }
+}
+
+/* The arguments of the combine kernel. */
+typedef struct {
+  hc_type type;
+  hc_op op;
+  int64_t size, count; /* of an element, and of the elements */
+  char *out;
+  const char *left, *right;
+} hc_device_combination;
+
+/* The combine kernel: call it once for each i below c->count. */
+HC_DEVICE_FN void hc_device_combine_at(const hc_device_combination *c, int64_t i) {
+  hc_device_combine_one(c->type, c->op, HC_DEVICE_AT(c->out) + i * c->size,
+                        HC_DEVICE_AT(c->left) + i * c->size, HC_DEVICE_AT(c->right) + i * c->size);
+}
+
+/* ---- Tables of copies ---- */
+
+enum { HC_TILE_UNITS = 1024, HC_WIDEST_UNIT = 16 };
+
+/* What a copy does besides moving. With any but HC_ZEROES, a unit is one element. */
+enum {
+  HC_NEGATES = 1,
+  HC_ZEROES = 2, /* there is no source */
+  HC_FOLDS = 4,  /* to = from (op) to */
+  HC_CLEARS = 8, /* then zeroes the source, if op is HC_SUM */
+};
+
+typedef struct {
+  int slot;
+  int64_t offset;
+  const int64_t *index; /* of the indexed axis, in device memory; or NULL */
+  int64_t stride[HC_SHAPE_DIM];
+} hc_device_end;
+
+/* A box of units, cut into tiles of HC_TILE_UNITS. */
+typedef struct {
+  int64_t first_tile;
+  int unit; /* bytes: a power of two up to HC_WIDEST_UNIT */
+  int flags, indexed_axis;
+  hc_type type;
+  hc_shape shape;
+  hc_device_end to, from;
+} hc_device_copy;
+
+/* The arguments of the copy kernel, all in device memory. Phase p has the tiles phase_start[p] to
+ * phase_start[p + 1] - 1, which may run in any order and at once, but only after those of the phase
+ * before. Only reverse runs have several phases. */
+typedef struct {
+  const hc_device_copy *copies;
+  const int32_t *copy_of_tile;
+  const int64_t *phase_start;
+  int64_t first_tile, ntiles; /* of all phases */
+  int nphases;
+  hc_op op;
+} hc_device_table;
+
+typedef struct {
+  uint64_t word[2];
+} __attribute__((aligned(HC_WIDEST_UNIT), may_alias)) hc_widest_unit;
+
+/* A unit is as wide as the layout allows, but an array may be bound at a less aligned address. */
+HC_DEVICE_FN void hc_device_move_unit(char *to, const char *from, int unit) {
+  unsigned bits = (unsigned)((uintptr_t)to | (uintptr_t)from) | (unsigned)unit;
+  int step = (int)(bits & (0U - bits));
+  for (int i = 0; i < unit; i += step) {
+    if (step == 8) *(uint64_t *)(to + i) = *(const uint64_t *)(from + i);
+    else if (step == 16) *(hc_widest_unit *)to = *(const hc_widest_unit *)from;
+    else if (step == 4) *(uint32_t *)(to + i) = *(const uint32_t *)(from + i);
+    else if (step == 2) *(uint16_t *)(to + i) = *(const uint16_t *)(from + i);
+    else to[i] = from[i];
+  }
+}
+
+/* Where unit i of a copy lies, in bytes from what its two slots are bound to. */
+HC_DEVICE_FN void hc_device_locate(const hc_device_copy *c, int64_t i, int64_t *to, int64_t *from) {
+  *to = c->to.offset, *from = c->from.offset;
+  for (int a = 0; a < c->shape.ndim; a++) {
+    int64_t at = hc_shape_take(&c->shape, a, &i);
+    bool indexed = a == c->indexed_axis;
+    *to += (indexed && c->to.index ? HC_DEVICE_AT(c->to.index)[at] : at) * c->to.stride[a];
+    *from += (indexed && c->from.index ? HC_DEVICE_AT(c->from.index)[at] : at) * c->from.stride[a];
+  }
+}
+
+HC_DEVICE_FN void hc_device_apply(const hc_device_copy *c, hc_op op, char *to, char *from) {
+  hc_widest_unit zero = {{0, 0}}, negated;
+  const char *value = c->flags & HC_ZEROES ? (const char *)&zero : from;
+  if (c->flags & HC_NEGATES)
+    hc_device_negate_one(c->type, c->unit, &negated, from), value = (const char *)&negated;
+  if (c->flags & HC_FOLDS) hc_device_combine_one(c->type, op, to, value, to);
+  else hc_device_move_unit(to, value, c->unit);
+  if (c->flags & HC_CLEARS && op == HC_SUM) hc_device_move_unit(from, (const char *)&zero, c->unit);
+}
+
+HC_DEVICE_FN const hc_device_copy *hc_device_copy_of(const hc_device_table *table, int64_t tile) {
+  return HC_DEVICE_AT(table->copies) + HC_DEVICE_AT(table->copy_of_tile)[tile];
+}
+
+/* The copy kernel: one of the nthreads threads that share a tile of that copy. */
+HC_DEVICE_FN void hc_device_run_tile(const hc_device_copy *c, hc_op op, void *const *slots,
+                                     int64_t tile, int thread, int nthreads) {
+  char *to = HC_DEVICE_AT((char *)slots[c->to.slot]);
+  char *from = HC_DEVICE_AT((char *)slots[c->from.slot]);
+  int64_t first = (tile - c->first_tile) * HC_TILE_UNITS, to_at, from_at;
+  for (int i = thread; i < HC_TILE_UNITS && first + i < c->shape.count; i += nthreads) {
+    hc_device_locate(c, first + i, &to_at, &from_at);
+    if (!c->flags) hc_device_move_unit(to + to_at, from + from_at, c->unit);
+    else hc_device_apply(c, op, to + to_at, from + from_at);
+  }
+}
