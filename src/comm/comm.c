@@ -24,7 +24,8 @@ static void destroy(hc_context *context) {
   if (context->lane) context->lane->ops->close(context->lane);
   hc_device_release(context->device);
   hc_nodes_close(context);
-  if (context->family && hc_context_leave(context)) free(context->family);
+  if (context->family && hc_context_leave(context))
+    free(context->family->spare_entries), free(context->family);
   free(comm->origin), free(comm);
 }
 

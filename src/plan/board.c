@@ -8,7 +8,7 @@ hc_call hc_call_of(const char *name, const hc_signature *signature) {
   if (!signature) return (hc_call){0};
   hc_signature s = *signature;
   hc_call call = {.count = s.count, .type = s.type, .op = s.op, .root = s.root};
-  snprintf(call.name, sizeof call.name, "%s", name);
+  memcpy(call.name, name, strnlen(name, sizeof call.name - 1));
   call.digest =
       hc_mix(hc_mix(hc_mix(hc_mix(hc_mix_text(s.digest, name), s.count), s.type), s.op), s.root);
   return call;

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { SPARE_ENTRIES = 64 };
+
 struct hc_kept {
   struct hc_kept *next;
   void *buffer;
@@ -15,6 +17,9 @@ void hc_build_begin(hc_builder *b, hc_context *context, const char *call, int ns
                     const hc_info *info) {
   *b = (hc_builder){.context = context, .hints = context->hints, .call = call};
   hc_hints_apply(&b->hints, info);
+  if ((b->entries.items = context->family->spare_entries)) b->entries.capacity = SPARE_ENTRIES;
+  else hc_build_note(b, HC_RESERVE(&b->entries, SPARE_ENTRIES));
+  context->family->spare_entries = NULL;
   if (!hc_build_note(b, hc_check_call(context, NULL)) || !hc_build_note(b, HC_ALLOC(b->plan, 1)))
     return;
   hc_plan *plan = b->plan;
@@ -30,7 +35,10 @@ bool hc_build_note(hc_builder *b, hc_status status) {
 }
 
 hc_status hc_build_end(hc_builder *b, hc_status status, hc_plan **out) {
-  free(b->entries.items);
+  hc_family *family = b->context->family;
+  if (b->entries.capacity == SPARE_ENTRIES && !family->spare_entries)
+    family->spare_entries = b->entries.items;
+  else free(b->entries.items);
   if (b->plan) b->plan->hooks = b->hooks;
   else if (b->hooks.release) b->hooks.release(b->hooks.owner);
   if (status != HC_OK) hc_plan_release(b->plan);
@@ -92,61 +100,71 @@ void hc_build_type(hc_builder *b, hc_type type) {
   hc_build_note(b, HC_PUSH(&b->plan->types, type));
 }
 
-static void add(hc_builder *b, const hc_entry *entry) {
-  if (b->status != HC_OK || !hc_build_note(b, HC_PUSH(&b->entries, *entry))) return;
-  b->entries.items[b->entries.count - 1].order = b->entries.count;
+/* Entries are large, so the caller fills in only the regions and functions that its kind has. */
+static hc_entry *add(hc_builder *b, int what, int peer) {
+  if (b->status != HC_OK || !hc_build_note(b, HC_RESERVE(&b->entries, b->entries.count + 1)))
+    return NULL;
+  hc_entry *e = &b->entries.items[b->entries.count++];
+  e->what = what, e->peer = peer, e->order = b->entries.count;
+  e->negate = e->combines = e->arriving_first = e->in_place = false;
+  e->with.slot = 0, e->with.offset = 0, e->to.codec = NULL;
+  e->function = NULL, e->start = NULL, e->transport = NULL, e->argument = NULL;
+  return e;
 }
 
 void hc_build_send(hc_builder *b, int peer, const hc_region *from) {
-  add(b, &(hc_entry){.what = HC_SEND, .peer = peer, .from = *from});
+  hc_entry *e = add(b, HC_SEND, peer);
+  if (e) e->from = *from;
 }
 
 void hc_build_receive(hc_builder *b, int peer, const hc_region *to, bool negate) {
-  add(b, &(hc_entry){.what = HC_RECEIVE, .peer = peer, .to = *to, .negate = negate});
+  hc_entry *e = add(b, HC_RECEIVE, peer);
+  if (e) e->to = *to, e->negate = negate;
 }
 
 void hc_build_copy(hc_builder *b, const hc_region *to, const hc_region *from, bool negate) {
   if (to->codec || from->codec) { /* which need a buffer between them */
     hc_build_send(b, b->context->rank, from);
     hc_build_receive(b, b->context->rank, to, negate);
-  } else if (hc_region_bytes(to)) {
-    add(b, &(hc_entry){.what = HC_COPY, .to = *to, .from = *from, .negate = negate});
+    return;
   }
+  hc_entry *e = hc_region_bytes(to) ? add(b, HC_COPY, 0) : NULL;
+  if (e) e->to = *to, e->from = *from, e->negate = negate;
 }
 
 void hc_build_zero(hc_builder *b, const hc_region *region) {
-  if (hc_region_bytes(region)) add(b, &(hc_entry){.what = HC_ZERO, .to = *region});
+  hc_entry *e = hc_region_bytes(region) ? add(b, HC_ZERO, 0) : NULL;
+  if (e) e->to = *region;
 }
 
 void hc_build_receive_combine(hc_builder *b, int peer, const hc_region *to, const hc_region *with,
                               bool arriving_first) {
-  add(b, &(hc_entry){.what = HC_RECEIVE,
-                     .peer = peer,
-                     .to = *to,
-                     .with = *with,
-                     .combines = true,
-                     .arriving_first = arriving_first});
+  hc_entry *e = add(b, HC_RECEIVE, peer);
+  if (e) e->to = *to, e->with = *with, e->combines = true, e->arriving_first = arriving_first;
 }
 
 void hc_build_combine(hc_builder *b, const hc_region *to, const hc_region *left,
                       const hc_region *right) {
-  if (hc_region_bytes(to))
-    add(b, &(hc_entry){.what = HC_COMBINE, .to = *to, .with = *left, .from = *right});
+  hc_entry *e = hc_region_bytes(to) ? add(b, HC_COMBINE, 0) : NULL;
+  if (e) e->to = *to, e->with = *left, e->from = *right;
 }
 
 void hc_build_call(hc_builder *b, void (*function)(void *, void **), void *argument) {
-  add(b, &(hc_entry){.what = HC_CALL, .function = function, .argument = argument});
+  hc_entry *e = add(b, HC_CALL, 0);
+  if (e) e->function = function, e->argument = argument;
 }
 
 void hc_build_round(hc_builder *b) {
-  if (b->entries.count && b->entries.items[b->entries.count - 1].what != HC_ROUND)
-    add(b, &(hc_entry){.what = HC_ROUND, .in_place = b->in_place});
+  bool open = b->entries.count && b->entries.items[b->entries.count - 1].what != HC_ROUND;
+  hc_entry *e = open ? add(b, HC_ROUND, 0) : NULL;
+  if (e) e->in_place = b->in_place;
   b->in_place = false;
 }
 
 void hc_build_native(hc_builder *b, hc_transport *with, hc_native_start *start, void *argument) {
   hc_build_round(b);
-  add(b, &(hc_entry){.what = HC_NATIVE, .transport = with, .start = start, .argument = argument});
+  hc_entry *e = add(b, HC_NATIVE, 0);
+  if (e) e->transport = with, e->start = start, e->argument = argument;
   hc_build_round(b);
 }
 
@@ -164,7 +182,9 @@ static int by_kind_and_peer(const void *left, const void *right) {
 }
 
 void hc_entries_sort(hc_entry *entries, int64_t count) {
-  if (count > 1) qsort(entries, count, sizeof *entries, by_kind_and_peer);
+  int64_t sorted = 1;
+  while (sorted < count && by_kind_and_peer(&entries[sorted - 1], &entries[sorted]) < 0) sorted++;
+  if (sorted < count) qsort(entries, count, sizeof *entries, by_kind_and_peer);
 }
 
 hc_entry *hc_message_end(hc_entry *first, const hc_entry *end) {

@@ -12,9 +12,10 @@ typedef struct hc_device_lane hc_device_lane; /* transport/device_lane.h */
 
 /* What a communicator shares with its relatives. */
 typedef struct {
-  hc_request *first, **end;    /* not yet consumed, oldest first */
-  hc_segment *segments;        /* the arrays in shared memory that this rank has mapped */
-  struct hc_context *contexts; /* the relatives, which own this together */
+  hc_request *first, **end;       /* not yet consumed, oldest first */
+  hc_segment *segments;           /* the arrays in shared memory that this rank has mapped */
+  struct hc_context *contexts;    /* the relatives, which own this together */
+  struct hc_entry *spare_entries; /* room that one small builder leaves to the next */
 } hc_family;
 
 /* Each rank's room for the user's messages to the others of its node. */

@@ -66,7 +66,7 @@ static hc_stream *add_streams(layout *l, hc_entry *first, const hc_entry *end, b
     next = hc_message_end(e, end);
     if ((e->what == HC_SEND) == sends) add_stream(l, e, next, end->in_place);
   }
-  qsort(streams, l->stream - streams, sizeof *streams, by_order);
+  if (l->stream - streams > 1) qsort(streams, l->stream - streams, sizeof *streams, by_order);
   return streams;
 }
 
