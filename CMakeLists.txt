@@ -56,7 +56,11 @@ halocline_install_package()
 message(STATUS "Halocline ${PROJECT_VERSION} builds its core, and:")
 foreach(addon ${HALOCLINE_ADDONS})
   string(TOUPPER ${addon} ADDON)
-  halocline_report("${addon} add-on" halocline-${addon} HALOCLINE_${ADDON} ${ADDON})
+  if(NOT HALOCLINE_${ADDON}_NEEDS)
+    set(HALOCLINE_${ADDON}_NEEDS ${ADDON})
+  endif()
+  halocline_report("${addon} add-on" halocline-${addon} HALOCLINE_${ADDON}
+    "${HALOCLINE_${ADDON}_NEEDS}")
 endforeach()
 halocline_report("halocline command" halocline-command HALOCLINE_TOOLS
   "pkg-config, popt or Jansson")

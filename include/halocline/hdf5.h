@@ -14,6 +14,10 @@ HC_BEGIN_API
 
 /** The format that this library writes, and the newest that it reads. */
 #define HC_CHECKPOINT_VERSION 1
+/** The most bytes in the name of a field or an attribute. */
+#define HC_CHECKPOINT_MAX_NAME 4096
+/** The most bytes in the values of one attribute. */
+#define HC_CHECKPOINT_MAX_ATTRIBUTE (1 << 24)
 
 /** Named values in host memory that go with the fields, such as the time and the step. */
 typedef struct {

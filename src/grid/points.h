@@ -23,5 +23,5 @@ hc_status hc_boxes_cut(int ndim, hc_boxes *boxes, int64_t first, const hc_box *h
 /* Replaces the list by disjoint boxes of the points that a patch owns, if links along the axes
  * `apart` are taken not to join points. So with all axes apart, each index of a block falls to one
  * patch, which is the owner's wherever the owner has that index. */
-hc_status hc_points_once(const hc_decomp *decomp, const bool *nodal, const bool *apart, int patch,
-                         hc_boxes *out);
+HC_EXPORT hc_status hc_points_once(const hc_decomp *decomp, const bool *nodal, const bool *apart,
+                                   int patch, hc_boxes *out);

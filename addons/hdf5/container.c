@@ -1,0 +1,139 @@
+/* Reading the HDF5 structure. */
+#include "files.h"
+#include "h5.h"
+
+#include <fcntl.h>
+#include <libdeflate.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static hc_status expect_layout(hid_t type, hid_t space, hid_t wanted_type, hid_t wanted_space) {
+  if (H5Tequal(type, wanted_type) > 0 && H5Sextent_equal(space, wanted_space) > 0) return HC_OK;
+  return hc_fail(HC_ERR_IO, "its type, byte order or shape is not the one that the file lists");
+}
+
+static hc_status read_attribute(hid_t object, const hc_attribute *attribute) {
+  HC_H5_OPEN(id, H5Aopen(object, attribute->name, H5P_DEFAULT));
+  HC_H5_OPEN(type, H5Aget_type(id));
+  HC_H5_OPEN(space, H5Aget_space(id));
+  HC_H5_OPEN(wanted_type, hc_h5_attribute_type(attribute));
+  HC_H5_OPEN(wanted_space, hc_h5_attribute_space(attribute));
+  HC_TRY(expect_layout(type, space, wanted_type, wanted_space));
+  HC_H5_TRY(H5Aread(id, type, attribute->data));
+  if (attribute->text) ((char *)attribute->data)[attribute->count - 1] = '\0';
+  return HC_OK;
+}
+
+static hc_status get_attribute(hid_t object, const hc_attribute *attribute) {
+  hc_status status = read_attribute(object, attribute);
+  if (status != HC_OK)
+    hc_set_error("the attribute \"%.80s\": %s", attribute->name, hc_last_error());
+  return status;
+}
+
+static hc_status get_crc(hid_t dataset, uint64_t *crc) {
+  uint32_t stored = 0;
+  HC_TRY(get_attribute(dataset, &(hc_attribute){"crc32", HC_U32, 1, &stored}));
+  *crc = stored;
+  return HC_OK;
+}
+
+/* Values are read past the library, so they must lie in this file as they do in memory. */
+static hc_status locate(hid_t dataset, int64_t *offset) {
+  HC_H5_OPEN(creation, H5Dget_create_plist(dataset));
+  *offset = (int64_t)H5Dget_offset(dataset);
+  if (H5Pget_layout(creation) == H5D_CONTIGUOUS && *offset >= 0) return HC_OK;
+  return hc_fail(HC_ERR_UNSUPPORTED, "it has been compressed or cut into chunks, which "
+                                     "`h5repack -f NONE -l CONTI` undoes");
+}
+
+static hc_status get_table(hid_t group, hc_table *tables, int t) {
+  enum { MOST_COLUMNS = 6 + 5 * HC_MAX_DIM };
+  HC_H5_OPEN(id, H5Dopen2(group, hc_table_names[t], H5P_DEFAULT));
+  HC_H5_OPEN(space, H5Dget_space(id));
+  HC_H5_OPEN(type, hc_h5_type(hc_table_type(t)));
+  hsize_t shape[H5S_MAX_RANK];
+  if (H5Sget_simple_extent_dims(space, shape, NULL) != 2 || shape[0] > INT32_MAX ||
+      shape[1] > MOST_COLUMNS)
+    return hc_fail(HC_ERR_IO, "its shape makes no sense");
+  tables[t] = (hc_table){(int64_t)shape[0], (int64_t)shape[1]};
+  int64_t bytes = hc_table_bytes(tables, t);
+  if (!(tables[t].data = hc_alloc(bytes, 1))) return HC_ERR_MEMORY;
+  if (bytes) HC_H5_TRY(H5Dread(id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, tables[t].data));
+  uint64_t crc;
+  HC_TRY(get_crc(id, &crc));
+  if (crc == libdeflate_crc32(0, tables[t].data, bytes)) return HC_OK;
+  return hc_fail(HC_ERR_IO, "it is damaged: its checksum does not match");
+}
+
+static hc_status get_catalogue(hid_t file, hc_catalogue *c) {
+  htri_t ours = H5Lexists(file, "halocline", H5P_DEFAULT);
+  HC_H5_TRY(ours);
+  if (!ours) return hc_fail(HC_ERR_IO, "it is an HDF5 file, but not a checkpoint");
+  HC_H5_OPEN(group, H5Gopen2(file, "halocline", H5P_DEFAULT));
+  HC_TRY(get_attribute(group, &(hc_attribute){"version", HC_I32, 1, &c->version}));
+  if (c->version < 1 || c->version > HC_CHECKPOINT_VERSION)
+    return hc_fail(HC_ERR_UNSUPPORTED,
+                   "its format is version %d, but Halocline %s reads only up to version %d",
+                   c->version, hc_version(), HC_CHECKPOINT_VERSION);
+  for (int t = 0; t < HC_TABLE_COUNT; t++) {
+    hc_status status = get_table(group, c->tables, t);
+    if (status != HC_OK)
+      return hc_fail(status, "the table of %s: %s", hc_table_names[t], hc_last_error());
+  }
+  HC_TRY(hc_catalogue_decode(c));
+  for (int i = 0; i < c->nattributes; i++) HC_TRY(get_attribute(file, &c->attributes[i]));
+  return HC_OK;
+}
+
+static hc_status get_dataset(hid_t blocks, const hc_names *paths, hc_catalogue *c, int f, int b) {
+  HC_H5_OPEN(group, H5Gopen2(blocks, paths->blocks[b], H5P_DEFAULT));
+  HC_H5_OPEN(id, H5Dopen2(group, paths->fields[f], H5P_DEFAULT));
+  HC_H5_OPEN(type, H5Dget_type(id));
+  HC_H5_OPEN(space, H5Dget_space(id));
+  HC_H5_OPEN(wanted_type, hc_h5_type(c->fields[f].type));
+  HC_H5_OPEN(wanted_space, hc_h5_dataset_space(c->topo, &c->fields[f], b));
+  HC_TRY(expect_layout(type, space, wanted_type, wanted_space));
+  HC_TRY(locate(id, &hc_datasets_of(c, f)[b].offset));
+  return get_crc(id, &hc_datasets_of(c, f)[b].crc);
+}
+
+static hc_status get_datasets(hid_t file, hc_names *paths, hc_catalogue *c) {
+  HC_TRY(hc_names_make(paths, c, HC_PATH_RESERVED));
+  HC_H5_OPEN(blocks, H5Gopen2(file, "blocks", H5P_DEFAULT));
+  for (int b = 0; b < c->topo->nblocks; b++)
+    for (int f = 0; f < c->nfields; f++) {
+      hc_status status = get_dataset(blocks, paths, c, f, b);
+      if (status != HC_OK)
+        return hc_fail(status, "\"%.80s\" in %s: %s", c->fields[f].name,
+                       hc_block_text(c->topo, b).text, hc_last_error());
+    }
+  return HC_OK;
+}
+
+static hc_status get_all(const char *path, hc_names *paths, hc_catalogue *c, int *fd) {
+  if (H5Fis_hdf5(path) == 0) return hc_fail(HC_ERR_IO, "it is not an HDF5 file");
+  HC_H5_OPEN(access, H5Pcreate(H5P_FILE_ACCESS));
+  HC_H5_TRY(H5Pset_fapl_sec2(access));
+  /* Checkpoints are replaced and never changed, and many parallel file systems have no locks. */
+  HC_H5_TRY(H5Pset_file_locking(access, false, true));
+  HC_H5_OPEN(file, H5Fopen(path, H5F_ACC_RDONLY, access));
+  void *handle;
+  HC_H5_TRY(H5Fget_vfd_handle(file, access, &handle));
+  HC_POSIX_TRY(*fd = fcntl(*(int *)handle, F_DUPFD_CLOEXEC, 0), "open it");
+  HC_TRY(get_catalogue(file, c));
+  return get_datasets(file, paths, c);
+}
+
+hc_status hc_container_read(const char *path, hc_catalogue *c, int *fd) {
+  struct stat about;
+  HC_POSIX_TRY(stat(path, &about), "open it");
+  if (!S_ISREG(about.st_mode)) return hc_fail(HC_ERR_IO, "it is not a regular file");
+  HC_POSIX_TRY(access(path, R_OK), "open it");
+  hc_names paths = {0};
+  hc_h5_turn turn = hc_h5_enter();
+  hc_status status = get_all(path, &paths, c, fd);
+  hc_h5_leave(turn);
+  hc_names_free(&paths);
+  return status;
+}

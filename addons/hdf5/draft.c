@@ -1,0 +1,185 @@
+/* Writing the HDF5 structure. */
+#include "files.h"
+#include "h5.h"
+
+#include <inttypes.h>
+#include <libdeflate.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static hc_status put_attribute(hid_t object, const hc_attribute *attribute) {
+  HC_H5_OPEN(type, hc_h5_attribute_type(attribute));
+  HC_H5_OPEN(space, hc_h5_attribute_space(attribute));
+  HC_H5_OPEN(id, H5Acreate2(object, attribute->name, type, space, H5P_DEFAULT, H5P_DEFAULT));
+  HC_H5_TRY(H5Awrite(id, type, attribute->data));
+  return HC_OK;
+}
+
+static hc_status put_crc(hid_t dataset, uint32_t crc) {
+  return put_attribute(dataset, &(hc_attribute){"crc32", HC_U32, 1, &crc});
+}
+
+/* How objects are made. */
+typedef struct {
+  hid_t link, group, dataset;
+} settings;
+
+static hc_status put_table(hid_t group, const settings *how, const hc_table *tables, int t) {
+  HC_H5_OPEN(type, hc_h5_type(hc_table_type(t)));
+  HC_H5_OPEN(space, H5Screate_simple(2, (hsize_t[]){tables[t].rows, tables[t].columns}, NULL));
+  HC_H5_OPEN(
+      id, H5Dcreate2(group, hc_table_names[t], type, space, how->link, how->dataset, H5P_DEFAULT));
+  if (tables[t].rows) HC_H5_TRY(H5Dwrite(id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, tables[t].data));
+  return put_crc(id, libdeflate_crc32(0, tables[t].data, hc_table_bytes(tables, t)));
+}
+
+static hc_status put_catalogue(hid_t file, const settings *how, const hc_catalogue *c) {
+  HC_H5_OPEN(group, H5Gcreate2(file, "halocline", how->link, how->group, H5P_DEFAULT));
+  HC_TRY(put_attribute(group, &(hc_attribute){"version", HC_I32, 1, &(int32_t){c->version}}));
+  for (int t = 0; t < HC_TABLE_COUNT; t++) HC_TRY(put_table(group, how, c->tables, t));
+  for (int i = 0; i < c->nattributes; i++) HC_TRY(put_attribute(file, &c->attributes[i]));
+  return HC_OK;
+}
+
+static hc_status put_block(hid_t blocks, const settings *how, const hc_names *paths,
+                           hc_catalogue *c, int b) {
+  HC_H5_OPEN(group, H5Gcreate2(blocks, paths->blocks[b], how->link, how->group, H5P_DEFAULT));
+  for (int f = 0; f < c->nfields; f++) {
+    HC_H5_OPEN(type, hc_h5_type(c->fields[f].type));
+    HC_H5_OPEN(space, hc_h5_dataset_space(c->topo, &c->fields[f], b));
+    HC_H5_OPEN(
+        id, H5Dcreate2(group, paths->fields[f], type, space, how->link, how->dataset, H5P_DEFAULT));
+    HC_H5_TRY(hc_datasets_of(c, f)[b].offset = (int64_t)H5Dget_offset(id));
+  }
+  return HC_OK;
+}
+
+static hc_status put_all(const hc_draft *draft, hc_catalogue *c) {
+  HC_H5_OPEN(link, H5Pcreate(H5P_LINK_CREATE));
+  HC_H5_TRY(H5Pset_char_encoding(link, H5T_CSET_UTF8));
+  HC_H5_OPEN(group, H5Pcreate(H5P_GROUP_CREATE));
+  HC_H5_TRY(H5Pset_obj_track_times(group, false));
+  HC_H5_OPEN(dataset, H5Pcreate(H5P_DATASET_CREATE));
+  HC_H5_TRY(H5Pset_obj_track_times(dataset, false));
+  HC_H5_TRY(H5Pset_alloc_time(dataset, H5D_ALLOC_TIME_EARLY));
+  HC_H5_TRY(H5Pset_fill_time(dataset, H5D_FILL_TIME_NEVER));
+  settings how = {link, group, dataset};
+  HC_TRY(put_catalogue(draft->file, &how, c));
+  HC_H5_OPEN(blocks, H5Gcreate2(draft->file, "blocks", link, group, H5P_DEFAULT));
+  for (int b = 0; b < c->topo->nblocks; b++) HC_TRY(put_block(blocks, &how, &draft->paths, c, b));
+  return HC_OK;
+}
+
+static hc_status create(hc_draft *draft, hc_catalogue *c) {
+  char path[32];
+  snprintf(path, sizeof path, "/proc/self/fd/%d", draft->memory);
+  HC_H5_OPEN(creation, H5Pcreate(H5P_FILE_CREATE));
+  HC_H5_TRY(H5Pset_obj_track_times(creation, false));
+  HC_H5_OPEN(access, H5Pcreate(H5P_FILE_ACCESS));
+  HC_H5_TRY(H5Pset_fapl_stdio(access)); /* the default driver wants the path's real name */
+  /* From this format on, every piece of HDF5's own structure has a checksum. */
+  HC_H5_TRY(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18));
+  HC_H5_TRY(draft->file = H5Fcreate(path, H5F_ACC_TRUNC, creation, access));
+  return put_all(draft, c);
+}
+
+/* The limit holds for the file in memory too, and passing it raises a signal. */
+static hc_status check_size_limit(const hc_catalogue *c) {
+  enum { PER_FILE = 16 << 10, PER_OBJECT = 2 << 10, PER_NAME_BYTE = 8 };
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur == RLIM_INFINITY) return HC_OK;
+  int64_t per_block = PER_OBJECT, bytes = PER_FILE + 2 * c->values_bytes;
+  bytes += c->nattributes * PER_OBJECT + c->tables[HC_TABLE_NAMES].rows * PER_NAME_BYTE;
+  for (int t = 0; t < HC_TABLE_COUNT; t++) bytes += hc_table_bytes(c->tables, t);
+  for (int f = 0; f < c->nfields; f++) {
+    per_block += PER_OBJECT + (int64_t)strlen(c->fields[f].name) * PER_NAME_BYTE;
+    for (int b = 0; b < c->topo->nblocks; b++) bytes += hc_dataset_bytes(c->topo, &c->fields[f], b);
+  }
+  bytes += per_block * c->topo->nblocks;
+  if ((rlim_t)bytes <= limit.rlim_cur) return HC_OK;
+  return hc_fail(HC_ERR_IO, "it may take %" PRId64 " bytes, but the file size limit is %" PRIu64,
+                 bytes, (uint64_t)limit.rlim_cur);
+}
+
+hc_status hc_draft_begin(hc_draft *draft, hc_catalogue *c) {
+  HC_TRY(check_size_limit(c));
+  HC_TRY(hc_names_make(&draft->paths, c, HC_PATH_RESERVED));
+  HC_POSIX_TRY(draft->memory = memfd_create("halocline", MFD_CLOEXEC), "create a file in memory");
+  hc_h5_turn turn = hc_h5_enter();
+  hc_status status = create(draft, c);
+  hc_h5_leave(turn);
+  return status;
+}
+
+static hc_status put_crcs_and_close(hc_draft *draft, const hc_catalogue *c) {
+  for (int b = 0; b < c->topo->nblocks; b++) {
+    HC_H5_OPEN(blocks, H5Gopen2(draft->file, "blocks", H5P_DEFAULT));
+    HC_H5_OPEN(group, H5Gopen2(blocks, draft->paths.blocks[b], H5P_DEFAULT));
+    for (int f = 0; f < c->nfields; f++) {
+      HC_H5_OPEN(id, H5Dopen2(group, draft->paths.fields[f], H5P_DEFAULT));
+      HC_TRY(put_crc(id, (uint32_t)hc_datasets_of(c, f)[b].crc));
+    }
+  }
+  hid_t file = draft->file;
+  draft->file = 0;
+  HC_H5_TRY(H5Fclose(file));
+  return HC_OK;
+}
+
+typedef struct {
+  int64_t start, end;
+} extent;
+
+static int compare_extents(const void *x, const void *y) {
+  return hc_compare(((const extent *)x)->start, ((const extent *)y)->start);
+}
+
+static hc_status copy_range(int to, int from, int64_t start, int64_t end) {
+  char buffer[16 << 10];
+  for (int64_t bytes; (bytes = hc_min(end - start, sizeof buffer)) > 0; start += bytes) {
+    HC_POSIX_TRY(hc_read_at(from, buffer, bytes, start), "read the file in memory");
+    HC_POSIX_TRY(hc_write_at(to, buffer, bytes, start), "write it");
+  }
+  return HC_OK;
+}
+
+static hc_status copy_round_datasets(int to, int from, const hc_catalogue *c) {
+  struct stat about;
+  HC_POSIX_TRY(fstat(from, &about), "measure the file in memory");
+  extent *skipped;
+  int64_t count = 0, start = 0;
+  HC_TRY(HC_ALLOC(skipped, (int64_t)c->nfields * c->topo->nblocks + 1));
+  for (int f = 0; f < c->nfields; f++)
+    for (int b = 0; b < c->topo->nblocks; b++) {
+      int64_t offset = hc_datasets_of(c, f)[b].offset;
+      skipped[count++] = (extent){offset, offset + hc_dataset_bytes(c->topo, &c->fields[f], b)};
+    }
+  qsort(skipped, count, sizeof *skipped, compare_extents);
+  skipped[count++].start = about.st_size;
+  hc_status status = HC_OK;
+  for (int64_t i = 0; status == HC_OK && i < count; start = skipped[i++].end)
+    status = copy_range(to, from, start, skipped[i].start);
+  free(skipped);
+  return status;
+}
+
+hc_status hc_draft_finish(hc_draft *draft, const hc_catalogue *c, int fd) {
+  hc_h5_turn turn = hc_h5_enter();
+  hc_status status = put_crcs_and_close(draft, c);
+  hc_h5_leave(turn);
+  return status == HC_OK ? copy_round_datasets(fd, draft->memory, c) : status;
+}
+
+void hc_draft_free(hc_draft *draft) {
+  if (draft->file > 0) {
+    hc_h5_turn turn = hc_h5_enter();
+    H5Fclose(draft->file);
+    hc_h5_leave(turn);
+  }
+  if (draft->memory >= 0) close(draft->memory);
+  hc_names_free(&draft->paths);
+}

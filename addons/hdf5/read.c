@@ -1,0 +1,172 @@
+/* Rank 0 reads the catalogue and shares it. All ranks then go through the datasets twice: to verify
+ * them, and only then to fill the fields. */
+#include "calls.h"
+#include "container.h"
+#include "files.h"
+#include "slabs.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct hc_checkpoint {
+  hc_comm *comm;
+  char *path;
+  int fd;
+  hc_catalogue catalogue;
+};
+
+/* ---- Opening ---- */
+
+typedef struct {
+  int64_t bytes, version;
+  hc_table tables[HC_TABLE_COUNT]; /* with no data */
+} outline;
+
+static hc_status measure(int fd, int64_t *bytes) {
+  struct stat about;
+  HC_POSIX_TRY(fstat(fd, &about), "measure it");
+  *bytes = about.st_size;
+  return HC_OK;
+}
+
+static hc_status open_on_root(hc_checkpoint *file, outline *o) {
+  const hc_catalogue *c = &file->catalogue;
+  HC_TRY(hc_container_read(file->path, &file->catalogue, &file->fd));
+  o->version = c->version;
+  for (int t = 0; t < HC_TABLE_COUNT; t++)
+    o->tables[t] = (hc_table){c->tables[t].rows, c->tables[t].columns};
+  return measure(file->fd, &o->bytes);
+}
+
+static hc_status open_elsewhere(hc_checkpoint *file, const outline *o) {
+  hc_catalogue *c = &file->catalogue;
+  int64_t bytes;
+  HC_POSIX_TRY(file->fd = open(file->path, O_RDONLY | O_CLOEXEC), "open it");
+  HC_TRY(measure(file->fd, &bytes));
+  if (bytes != o->bytes) return hc_fail(HC_ERR_IO, "it is not the file that rank 0 has opened");
+  c->version = (int)o->version;
+  for (int t = 0; t < HC_TABLE_COUNT; t++) {
+    c->tables[t] = o->tables[t];
+    if (!(c->tables[t].data = hc_alloc(hc_table_bytes(c->tables, t), 1))) return HC_ERR_MEMORY;
+  }
+  return HC_OK;
+}
+
+static hc_status open_everywhere(hc_checkpoint *file, const char *call) {
+  hc_context *context = &file->comm->context;
+  hc_catalogue *c = &file->catalogue;
+  bool root = context->rank == 0;
+  outline o = {0};
+  HC_TRY(hc_share_from_root(context, call, root ? open_on_root(file, &o) : HC_OK, &o, sizeof o));
+  hc_status status = root ? HC_OK : open_elsewhere(file, &o);
+  for (int t = 0; t < HC_TABLE_COUNT; t++)
+    HC_TRY(
+        hc_share_from_root(context, call, status, c->tables[t].data, hc_table_bytes(o.tables, t)));
+  status = root ? HC_OK : hc_catalogue_decode(c);
+  HC_TRY(hc_share_from_root(context, call, status, c->values, c->values_bytes));
+  int64_t ndatasets = (int64_t)c->nfields * c->topo->nblocks;
+  return hc_share_from_root(context, call, HC_OK, c->datasets, ndatasets * sizeof *c->datasets);
+}
+
+static hc_status make_handle(hc_comm *comm, const char *path, hc_checkpoint **file) {
+  HC_TRY(hc_check_path(path));
+  HC_TRY(HC_ALLOC(*file, 1));
+  **file = (hc_checkpoint){hc_comm_retain(comm), hc_duplicate(path, strlen(path) + 1, 1), -1};
+  return (*file)->path ? HC_OK : HC_ERR_MEMORY;
+}
+
+static hc_status open_file(hc_comm *comm, const char *call, const char *path, hc_checkpoint **out) {
+  hc_checkpoint *file = NULL;
+  hc_status made = out ? make_handle(comm, path, &file) : hc_fail(HC_ERR_ARGUMENT, "out is NULL");
+  hc_fact fact = {"the path", (int64_t)hc_mix_text(0, path), true};
+  hc_status status = made == HC_OK ? hc_agree_on(&comm->context, call, HC_OK, NULL, &fact, 1)
+                                   : hc_agree(&comm->context, call, made);
+  if (status == HC_OK) status = open_everywhere(file, call);
+  if (status == HC_OK) *out = file;
+  else hc_checkpoint_release(file);
+  return status;
+}
+
+hc_status hc_checkpoint_open(hc_comm *comm, const char *path, hc_checkpoint **out) {
+  if (out) *out = NULL;
+  HC_REQUIRE(comm, "%s: the communicator is NULL", __func__);
+  return hc_within_file(__func__, path, open_file(comm, __func__, path, out));
+}
+
+void hc_checkpoint_release(hc_checkpoint *checkpoint) {
+  if (!checkpoint) return;
+  if (checkpoint->fd >= 0) close(checkpoint->fd);
+  hc_catalogue_free(&checkpoint->catalogue);
+  hc_comm_release(checkpoint->comm);
+  free(checkpoint->path), free(checkpoint);
+}
+
+/* ---- Contents ---- */
+
+hc_topo *hc_checkpoint_topo(const hc_checkpoint *checkpoint) { return checkpoint->catalogue.topo; }
+
+hc_checkpoint_contents hc_checkpoint_describe(const hc_checkpoint *checkpoint) {
+  const hc_catalogue *c = &checkpoint->catalogue;
+  return (hc_checkpoint_contents){c->version,     c->nfields,    c->fields,
+                                  c->nattributes, c->attributes, c->coordinates};
+}
+
+int hc_checkpoint_holes(const hc_checkpoint *checkpoint, int field, const hc_patch **holes) {
+  const hc_catalogue *c = &checkpoint->catalogue;
+  hc_holes list = field >= 0 && field < c->nfields ? c->holes[field] : (hc_holes){0};
+  if (holes) *holes = list.items;
+  return (int)list.count;
+}
+
+/* ---- Values ---- */
+
+/* With no field to fill, only verifies. */
+static hc_status go_through(hc_checkpoint *file, const char *call, int stored, hc_field *field,
+                            const hc_opts *opts) {
+  const hc_catalogue *c = &file->catalogue;
+  return hc_transfer_field(
+      &(hc_transfer_spec){&file->comm->context, call, opts, field ? HC_PASS_READ : HC_PASS_VERIFY,
+                          field, c->topo, &c->fields[stored], hc_datasets_of(c, stored), file->fd});
+}
+
+hc_status hc_checkpoint_verify(hc_checkpoint *checkpoint) {
+  HC_REQUIRE(checkpoint, "%s: the checkpoint is NULL", __func__);
+  hc_fact fact = {"the checkpoint", (int64_t)hc_mix_text(0, checkpoint->path), true};
+  hc_status status = hc_agree_on(&checkpoint->comm->context, __func__, HC_OK, NULL, &fact, 1);
+  for (int f = 0; status == HC_OK && f < checkpoint->catalogue.nfields; f++)
+    status = go_through(checkpoint, __func__, f, NULL, NULL);
+  return hc_within_file(__func__, checkpoint->path, status);
+}
+
+/* *found gets the file's index of each field, and then of each attribute. */
+static hc_status read_all(hc_checkpoint *file, const char *call, const hc_checkpoint_spec *spec,
+                          const hc_opts *opts, int **found) {
+  const hc_catalogue *c = &file->catalogue;
+  hc_status status = HC_ALLOC(*found, (int64_t)spec->nfields + spec->nattributes);
+  if (status == HC_OK) status = hc_catalogue_match(c, spec, *found, *found + spec->nfields);
+  HC_TRY(hc_agree(&file->comm->context, call, status));
+  for (int f = 0; f < spec->nfields; f++) HC_TRY(go_through(file, call, (*found)[f], NULL, opts));
+  for (int f = 0; f < spec->nfields; f++)
+    if ((status = go_through(file, call, (*found)[f], spec->fields[f], opts)) != HC_OK)
+      return hc_fail(status, "the fields have been partly overwritten: %s", hc_last_error());
+  for (int i = 0; i < spec->nattributes; i++) {
+    const hc_attribute *stored = &c->attributes[(*found)[spec->nfields + i]];
+    memcpy(spec->attributes[i].data, stored->data, hc_attribute_bytes(stored));
+  }
+  return HC_OK;
+}
+
+hc_status hc_checkpoint_read(const char *path, const hc_checkpoint_spec *spec,
+                             const hc_opts *opts) {
+  hc_status status = hc_agree_on_spec(__func__, false, path, spec, opts);
+  if (status != HC_OK) return hc_within(__func__, status);
+  hc_checkpoint *file = NULL;
+  int *found = NULL;
+  status = open_file(spec->fields[0]->grid->comm, __func__, path, &file);
+  if (status == HC_OK) status = read_all(file, __func__, spec, opts, &found);
+  free(found);
+  hc_checkpoint_release(file);
+  return hc_within_file(__func__, path, status);
+}

@@ -1,0 +1,308 @@
+/* Moving a field between its patches and the file.
+ *
+ * In each turn every rank takes one slab, and the pieces in which slabs meet patches travel between
+ * their ranks. They go pair by pair, in order of the distance from the patch's rank to the slab's,
+ * so a rank holds one slab and two messages however the field is decomposed. A batch of turns is
+ * one plan, before and after which the ranks agree that all is well. */
+#include "grid/points.h"
+#include "plan/setup.h"
+#include "slabs.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { AT_PATCH, AT_SLAB, ENDS }; /* the two ends of a piece's way, and their messages' slots */
+enum { MOST_TURNS = 256, MOST_SLABS = 8192 }; /* in a batch */
+
+typedef struct {
+  int distance, end, patch;
+  int64_t order; /* in which it was found, which is the same at both ends */
+  hc_box box;
+} piece;
+
+typedef struct {
+  hc_transfer_spec spec;
+  int ndim, rank, size;
+  int64_t point_bytes;
+  hc_slab_file file;
+  uint64_t *scratch;
+  hc_share *shares;   /* of each rank */
+  hc_box *hulls;      /* of this rank's points in each block */
+  hc_boxes *supplied; /* for writing a nodal field: the points of each patch that has been met */
+  HC_LIST(piece) pieces;
+  HC_LIST(char) messages[ENDS];
+} transfer;
+
+/* What one local step of a plan works on. */
+typedef struct {
+  transfer *t;
+  hc_slab slab;         /* this rank's in the turn */
+  int64_t first, count; /* pieces */
+} step;
+
+/* ---- The steps ---- */
+
+/* THE ONE PLACE THAT TOUCHES A FIELD'S MEMORY: copies a box of a local patch's points to host
+ * memory or back, packed with components fastest and then axis 0. */
+static void move_points(const transfer *t, const piece *p, char *packed) {
+  static const int file_order[] = {HC_COMPONENTS, 0, 1, 2, 3, 4, 5, 6};
+  const hc_field *field = t->spec.field;
+  const hc_field_callbacks *user = field->spec.callbacks;
+  bool writing = t->spec.pass == HC_PASS_WRITE;
+  int patch = hc_grid_local_patch(field->grid, p->patch);
+  if (user) {
+    if (writing) user->pack(user->context, patch, &p->box, packed);
+    else user->unpack(user->context, patch, &p->box, packed);
+    return;
+  }
+  hc_region region =
+      hc_field_region(field, 0, &(hc_field_piece){patch, p->box, .order = file_order});
+  if (writing) hc_region_pack(&region, field->views[patch].data, packed);
+  else hc_region_unpack(&region, field->views[patch].data, packed);
+}
+
+static int64_t piece_bytes(const transfer *t, const piece *p) {
+  return hc_box_volume(t->ndim, &p->box) * t->point_bytes;
+}
+
+static hc_region region_in_slab(const transfer *t, const hc_slab *slab, const hc_box *box) {
+  hc_region region = {
+      .type = HC_U8, .ndim = t->ndim + 1, .extent = {t->point_bytes}, .stride = {1}};
+  int64_t stride = t->point_bytes;
+  for (int a = 0; a < t->ndim; stride *= hc_box_extent(&slab->box, a++)) {
+    region.extent[a + 1] = hc_box_extent(box, a), region.stride[a + 1] = stride;
+    region.offset += (box->lo[a] - slab->box.lo[a]) * stride;
+  }
+  return region;
+}
+
+static void move_in_slab(const transfer *t, const hc_slab *slab, const piece *p, char *packed) {
+  hc_region region = region_in_slab(t, slab, &p->box);
+  if (t->spec.pass == HC_PASS_WRITE) hc_region_unpack(&region, t->file.data, packed);
+  else hc_region_pack(&region, t->file.data, packed);
+}
+
+/* Between the pieces' places at one end and their message. */
+static void move_message(void *argument, void **slots) {
+  const step *s = argument;
+  const piece *first = s->t->pieces.items + s->first;
+  char *packed = slots[first->end];
+  for (const piece *p = first; p < first + s->count; packed += piece_bytes(s->t, p++))
+    if (p->end == AT_PATCH) move_points(s->t, p, packed);
+    else move_in_slab(s->t, &s->slab, p, packed);
+}
+
+/* Pieces with both ends on this rank. Callbacks get aligned memory, which the file's need not be.
+ */
+static void move_own(void *argument, void **slots) {
+  const step *s = argument;
+  const transfer *t = s->t;
+  bool writing = t->spec.pass == HC_PASS_WRITE;
+  for (const piece *p = t->pieces.items + s->first; p < t->pieces.items + s->first + s->count;
+       p++) {
+    if (piece_bytes(t, p) == s->slab.bytes && !t->spec.field->spec.callbacks) {
+      move_points(t, p, t->file.data);
+      continue;
+    }
+    if (!writing) move_in_slab(t, &s->slab, p, slots[AT_SLAB]);
+    move_points(t, p, slots[AT_SLAB]);
+    if (writing) move_in_slab(t, &s->slab, p, slots[AT_SLAB]);
+  }
+}
+
+static void clear_slab(void *argument, void **slots) {
+  (void)slots;
+  const step *s = argument;
+  memset(s->t->file.data, 0, s->slab.bytes);
+}
+
+static void move_slab(void *argument, void **slots) {
+  (void)slots;
+  const step *s = argument;
+  if (s->t->spec.pass == HC_PASS_WRITE) hc_slab_write(&s->t->file, &s->slab);
+  else hc_slab_read(&s->t->file, &s->slab);
+}
+
+/* ---- The pieces of a turn ---- */
+
+static hc_status add_piece(transfer *t, piece p, const hc_box *points, const hc_slab *slab) {
+  p.box = hc_box_intersect(t->ndim, points, &slab->box), p.order = t->pieces.count;
+  return hc_box_is_empty(t->ndim, &p.box) ? HC_OK : HC_PUSH(&t->pieces, p);
+}
+
+/* A point that several patches hold is read by all, but written by one. */
+static hc_status add_patch(transfer *t, piece p, const hc_slab *slab) {
+  const hc_decomp *decomp = t->spec.field->grid->decomp;
+  const bool *nodal = t->spec.stored->nodal;
+  hc_box points = hc_points_of_cells(t->ndim, &decomp->patches[p.patch].box, nodal);
+  if (!t->supplied) return add_piece(t, p, &points, slab);
+  hc_boxes *boxes = &t->supplied[p.patch];
+  if (!boxes->items) HC_TRY(hc_points_once(decomp, nodal, nodal, p.patch, boxes));
+  for (int64_t i = 0; i < boxes->count; i++) HC_TRY(add_piece(t, p, &boxes->items[i], slab));
+  return HC_OK;
+}
+
+/* Those of a rank's slab that have an end here. */
+static hc_status find_pieces(transfer *t, int rank, const hc_slab *slab) {
+  if (rank != t->rank && !hc_box_meets(t->ndim, &t->hulls[slab->block], &slab->box)) return HC_OK;
+  const hc_decomp *decomp = t->spec.field->grid->decomp;
+  hc_box cells = hc_cells_touching(t->ndim, &slab->box, t->spec.stored->nodal);
+  hc_search search = hc_patches_meeting(decomp, slab->block, &cells);
+  for (int p; (p = hc_search_next(&search)) >= 0;) {
+    int owner = decomp->patches[p].rank, distance = (rank - owner + t->size) % t->size;
+    if (rank == t->rank || owner == t->rank)
+      HC_TRY(add_patch(t, (piece){distance, rank == t->rank ? AT_SLAB : AT_PATCH, p}, slab));
+  }
+  return HC_OK;
+}
+
+static int compare_pieces(const void *left, const void *right) {
+  const piece *x = left, *y = right;
+  if (x->distance != y->distance) return hc_compare(x->distance, y->distance);
+  return x->end != y->end ? hc_compare(x->end, y->end) : hc_compare(x->order, y->order);
+}
+
+/* ---- Plans ---- */
+
+static void add_step(hc_builder *b, void (*function)(void *, void **), const step *s) {
+  step *kept = hc_build_keep(b, 1, sizeof *kept);
+  if (kept) *kept = *s;
+  hc_build_call(b, function, kept);
+}
+
+/* Adds what goes on between this rank and those at one distance, whose pieces start at all.first.
+ * Returns where they end. */
+static int64_t add_exchange(transfer *t, hc_builder *b, step all) {
+  const piece *pieces = t->pieces.items;
+  int distance = pieces[all.first].distance;
+  int peers[ENDS] = {(t->rank + distance) % t->size, (t->rank - distance + t->size) % t->size};
+  int64_t bytes[ENDS] = {0}, i = all.first;
+  step steps[ENDS] = {all, all};
+  for (; i < t->pieces.count && pieces[i].distance == distance; i++)
+    steps[pieces[i].end].count++, bytes[pieces[i].end] += piece_bytes(t, &pieces[i]);
+  steps[AT_SLAB].first += steps[AT_PATCH].count;
+  for (int end = 0; end < ENDS; end++) hc_build_note(b, HC_RESERVE(&t->messages[end], bytes[end]));
+  if (distance == 0) return add_step(b, move_own, &steps[AT_SLAB]), i;
+
+  int from = t->spec.pass == HC_PASS_WRITE ? AT_PATCH : AT_SLAB, to = !from;
+  hc_region out = hc_span(from, 0, bytes[from], HC_U8), in = hc_span(to, 0, bytes[to], HC_U8);
+  if (bytes[from]) add_step(b, move_message, &steps[from]);
+  hc_build_round(b);
+  if (bytes[from]) hc_build_send(b, peers[from], &out);
+  if (bytes[to]) hc_build_receive(b, peers[to], &in, false);
+  hc_build_round(b);
+  if (bytes[to]) add_step(b, move_message, &steps[to]);
+  return i;
+}
+
+/* Returns whether any rank has slabs left. */
+static bool add_turn(transfer *t, hc_builder *b) {
+  step turn = {.t = t, .first = t->pieces.count};
+  bool more = false, writing = t->spec.pass == HC_PASS_WRITE;
+  for (int rank = 0; rank < t->size; rank++) {
+    hc_slab slab;
+    if (!hc_share_next(t->spec.topo, t->spec.stored, &t->shares[rank], &slab)) continue;
+    if (rank == t->rank) turn.slab = slab;
+    if (t->spec.pass != HC_PASS_VERIFY) hc_build_note(b, find_pieces(t, rank, &slab));
+    more |= t->shares[rank].left > 0;
+  }
+  int64_t count = t->pieces.count - turn.first, covered = 0;
+  if (count) qsort(t->pieces.items + turn.first, count, sizeof(piece), compare_pieces);
+  for (int64_t i = turn.first; i < t->pieces.count; i++)
+    if (t->pieces.items[i].end == AT_SLAB) covered += piece_bytes(t, &t->pieces.items[i]);
+
+  if (writing && covered < turn.slab.bytes) add_step(b, clear_slab, &turn);
+  if (!writing && turn.slab.bytes) add_step(b, move_slab, &turn);
+  while (turn.first < t->pieces.count) turn.first = add_exchange(t, b, turn);
+  if (writing && turn.slab.bytes) add_step(b, move_slab, &turn);
+  return more;
+}
+
+static hc_status run_batch(transfer *t, bool *more) {
+  const hc_transfer_spec *spec = &t->spec;
+  hc_builder b;
+  hc_plan *plan = NULL;
+  hc_build_begin(&b, spec->context, spec->call, ENDS, spec->opts ? spec->opts->info : NULL);
+  t->pieces.count = 0;
+  int64_t turns = hc_min(hc_ceil_div(MOST_SLABS, t->size), MOST_TURNS);
+  while (*more && turns--) *more = add_turn(t, &b);
+  hc_status status = hc_agree(spec->context, spec->call, hc_build_queued(&b, NULL, &plan));
+  for (int end = 0; status == HC_OK && end < ENDS; end++)
+    hc_plan_slots(plan)[end] = t->messages[end].items;
+  if (status == HC_OK) status = hc_plan_start(plan, NULL);
+  hc_plan_release(plan);
+  HC_TRY(status);
+  if (t->file.error)
+    status = hc_fail(HC_ERR_IO, "cannot %s \"%.80s\": %s",
+                     spec->pass == HC_PASS_WRITE ? "write" : "read", spec->stored->name,
+                     strerror(t->file.error));
+  return hc_agree(spec->context, spec->call, status);
+}
+
+/* ---- A pass ---- */
+
+static hc_status survey_patches(transfer *t) {
+  const hc_grid *grid = t->spec.field->grid;
+  HC_TRY(HC_ALLOC(t->hulls, grid->topo->nblocks));
+  for (int i = 0; i < grid->npatches; i++) {
+    hc_box points = hc_field_points(t->spec.field, i), *hull = &t->hulls[grid->patches[i].block];
+    if (hc_box_is_empty(t->ndim, hull)) *hull = points;
+    for (int a = 0; a < t->ndim; a++)
+      hull->lo[a] = hc_min(hull->lo[a], points.lo[a]),
+      hull->hi[a] = hc_max(hull->hi[a], points.hi[a]);
+  }
+  bool nodal = false;
+  for (int a = 0; a < t->ndim; a++) nodal |= t->spec.stored->nodal[a];
+  return nodal && t->spec.pass == HC_PASS_WRITE ? HC_ALLOC(t->supplied, grid->decomp->npatches)
+                                                : HC_OK;
+}
+
+static hc_status prepare(transfer *t) {
+  const hc_transfer_spec *spec = &t->spec;
+  HC_TRY(HC_ALLOC(t->shares, t->size));
+  hc_shares_deal(spec->topo, spec->stored, t->size, t->shares);
+  HC_TRY(HC_ALLOC(t->file.crcs, spec->topo->nblocks));
+  HC_TRY(HC_ALLOC(t->scratch, spec->topo->nblocks));
+  t->file.data = t->file.buffer = hc_alloc(hc_slab_capacity(spec->topo, spec->stored), 1);
+  if (!t->file.buffer) return HC_ERR_MEMORY;
+  return spec->pass == HC_PASS_VERIFY ? HC_OK : survey_patches(t);
+}
+
+static void merge_crcs(void *data, const void *later, int64_t bytes) {
+  for (int64_t i = 0; i < bytes / 8; i++) ((uint64_t *)data)[i] ^= ((const uint64_t *)later)[i];
+}
+
+static hc_status settle_crcs(transfer *t) {
+  const hc_transfer_spec *spec = &t->spec;
+  uint64_t *crcs = t->file.crcs;
+  HC_TRY(hc_setup_merge(spec->context, crcs, t->scratch, spec->topo->nblocks * 8, merge_crcs));
+  for (int b = 0; b < spec->topo->nblocks; b++)
+    if (spec->pass == HC_PASS_WRITE) spec->datasets[b].crc = crcs[b];
+    else if (spec->datasets[b].crc != crcs[b])
+      return hc_fail(HC_ERR_IO,
+                     "\"%.80s\" is damaged in %s: its checksum is %08" PRIx64 ", but was %08" PRIx64
+                     " when it was written",
+                     spec->stored->name, hc_block_text(spec->topo, b).text, crcs[b],
+                     spec->datasets[b].crc);
+  return HC_OK;
+}
+
+hc_status hc_transfer_field(const hc_transfer_spec *spec) {
+  transfer t = {.spec = *spec,
+                .ndim = spec->topo->ndim,
+                .rank = spec->context->rank,
+                .size = spec->context->size,
+                .point_bytes = hc_point_bytes(spec->stored),
+                .file = {spec->fd, spec->topo, spec->stored, spec->datasets}};
+  hc_status status = hc_agree(spec->context, spec->call, prepare(&t));
+  for (bool more = true; status == HC_OK && more;) status = run_batch(&t, &more);
+  if (status == HC_OK) status = settle_crcs(&t);
+
+  hc_slab_unmap(&t.file);
+  for (int p = 0; t.supplied && p < spec->field->grid->decomp->npatches; p++)
+    free(t.supplied[p].items);
+  free(t.supplied), free(t.hulls), free(t.shares), free(t.pieces.items);
+  free(t.file.buffer), free(t.file.crcs), free(t.scratch);
+  for (int end = 0; end < ENDS; end++) free(t.messages[end].items);
+  return status;
+}

@@ -1,0 +1,209 @@
+/* Crashes, failed writes and damaged files lose nothing and are reported. */
+#include "common.h"
+
+#include <fcntl.h>
+#include <hdf5.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+static const hc_block box = {"box", {40, 30, 20}};
+
+static hc_field *new_field(hc_comm *comm, hc_block block, double salt) {
+  hc_field *field = only_field(box_grid(comm, 3, block, (hc_decomp_spec){0}), (hc_field_spec){"u"});
+  set_numbers(field, salt);
+  return field;
+}
+
+static hc_field *serial_field(hc_block block, double salt) {
+  hc_comm *comm;
+  assert_ok(hc_comm_serial(&comm));
+  hc_field *field = new_field(comm, block, salt);
+  hc_comm_release(comm);
+  return field;
+}
+
+/* The file is whole, and all of one write. Returns that write's salt. */
+static double expect_whole(const char *path, hc_field *field) {
+  assert_ok(read_one(path, field));
+  double salt = *(double *)hc_field_view(field, 0).data;
+  assert_true(has_numbers(field, salt));
+  return salt;
+}
+
+static hc_status write_for_ever(hc_comm *comm, void *path) {
+  hc_field *fields[] = {new_field(comm, box, 1), new_field(comm, box, 2)};
+  hc_status status = HC_OK;
+  for (int i = 0; status == HC_OK; i = !i) status = write_one(path, fields[i]);
+  return status;
+}
+
+static void a_kill_leaves_the_last_checkpoint(void **state) {
+  (void)state;
+  place p = place_new(NULL);
+  hc_field *field = serial_field(box, 0);
+  assert_ok(write_one(p.path, field));
+  uint64_t random = 1;
+  for (int kills = 0, caught = 0; caught < 8; kills++) {
+    assert_true(kills < 1000);
+    pid_t child = fork();
+    if (child == 0) _exit(hc_run_threads(2, write_for_ever, p.path));
+    assert_true(child > 0);
+    test_sleep(1e-6 * (double)random_in(&random, 0, 15000 + 2000 * kills));
+    int how;
+    kill(child, SIGKILL), waitpid(child, &how, 0);
+    assert_true(WIFSIGNALED(how) && WTERMSIG(how) == SIGKILL);
+    expect_whole(p.path, field);
+    caught += count_files(&p, false) > 2;
+    assert_ok(write_one(p.path, field));
+    assert_int_equal(count_files(&p, false), 2);
+  }
+  hc_field_release(field), place_free(NULL, &p);
+}
+
+static void limit_files(rlim_t bytes) {
+  struct rlimit limit;
+  getrlimit(RLIMIT_FSIZE, &limit);
+  limit.rlim_cur = bytes ? bytes : limit.rlim_max;
+  assert_int_equal(setrlimit(RLIMIT_FSIZE, &limit), 0);
+}
+
+/* Once the write is under way, room runs out in the last rank's share. */
+static void pack_and_fill_disk(void *context, int patch, const hc_box *points, void *packed) {
+  (void)context, (void)patch;
+  double *next = packed;
+  FOR_POINTS(p, 3, points) *next++ = -1;
+  limit_files(180000);
+}
+
+static void unpack_nothing(void *context, int patch, const hc_box *points, const void *packed) {
+  (void)context, (void)patch, (void)points, (void)packed;
+}
+
+static hc_status run_out_of_room(hc_comm *comm, void *path) {
+  hc_field_callbacks callbacks = {pack_and_fill_disk, unpack_nothing};
+  hc_field *field = only_field(box_grid(comm, 3, box, (hc_decomp_spec){0}),
+                               (hc_field_spec){"u", .callbacks = &callbacks});
+  assert_fails(write_one(path, field), HC_ERR_IO, "on rank 2, cannot write \"u\": File too large");
+  assert_fails(write_one(path, field), HC_ERR_IO, "the file size limit is 180000");
+  hc_field_release(field);
+  return HC_OK;
+}
+
+static void a_failed_write_leaves_the_last_checkpoint(void **state) {
+  (void)state;
+  place p = place_new(NULL);
+  hc_field *field = serial_field(box, 5);
+  assert_ok(write_one(p.path, field));
+  signal(SIGXFSZ, SIG_IGN);
+  assert_ok(hc_run_threads(3, run_out_of_room, p.path));
+  limit_files(0);
+  assert_true(expect_whole(p.path, field) == 5);
+  assert_int_equal(count_files(&p, false), 2);
+  hc_field_release(field), place_free(NULL, &p);
+}
+
+static hc_status write_alone(hc_comm *comm, void *path) {
+  hc_field *field = serial_field(box, hc_comm_rank(comm));
+  for (int i = 0; i < 5; i++) assert_ok(write_one(path, field)), expect_whole(path, field);
+  hc_field_release(field);
+  return HC_OK;
+}
+
+static void two_writers_share_a_path(void **state) {
+  (void)state;
+  place p = place_new(NULL);
+  assert_ok(hc_run_threads(2, write_alone, p.path));
+  assert_int_equal(count_files(&p, false), 2);
+  place_free(NULL, &p);
+}
+
+static void links_and_permissions_survive(void **state) {
+  (void)state;
+  place p = place_new(NULL);
+  hc_field *field = serial_field((hc_block){.cells = {2, 2, 2}}, 0);
+  assert_ok(write_one(p.path, field));
+  assert_true(!chmod(p.path, 0600) && !symlink("state.h5", p.other));
+  set_numbers(field, 4);
+  assert_ok(write_one(p.other, field));
+  struct stat about;
+  assert_true(!stat(p.path, &about) && (about.st_mode & 0777) == 0600);
+  assert_true(expect_whole(p.path, field) == 4);
+  hc_field_release(field), place_free(NULL, &p);
+}
+
+static void put_bytes(const char *path, const void *data, size_t bytes, long at) {
+  int fd = open(path, O_WRONLY);
+  assert_true(pwrite(fd, data, bytes, at) == (ssize_t)bytes);
+  close(fd);
+}
+
+/* A flip is reported and changes nothing, or lies in padding and does no harm. */
+static void flipped_bytes_are_reported(void **state) {
+  (void)state;
+  place p = place_new(NULL);
+  hc_field *field = serial_field((hc_block){"box", {4, 3, 2}, {true}}, 1);
+  double time = 2.5;
+  hc_checkpoint_spec spec = {1, &field, NULL, 1, &(hc_attribute){"time", .data = &time}};
+  assert_ok(hc_checkpoint_write(p.path, &spec, NULL));
+  long bytes, step = getenv("HALOCLINE_TEST_HUGE") ? 1 : 23, reported = 0;
+  char *data = read_file(p.path, &bytes);
+  for (long at = 0; at < bytes; at += step) {
+    put_bytes(p.path, &(char){(char)(data[at] ^ 1 << at % 8)}, 1, at);
+    set_numbers(field, 9), time = 0;
+    bool whole = hc_checkpoint_read(p.path, &spec, NULL) == HC_OK;
+    assert_true(has_numbers(field, whole ? 1 : 9) && time == (whole ? 2.5 : 0));
+    reported += !whole;
+    put_bytes(p.path, data + at, 1, at);
+  }
+  assert_true(reported > bytes / step / 2);
+
+  const char *values = memmem(data, bytes, (double[]){1, 2}, 2 * sizeof(double));
+  put_bytes(p.path, (double[]){2, 1}, 2 * sizeof(double), values - data);
+  assert_fails(read_one(p.path, field), HC_ERR_IO, "\"u\" is damaged in \"box\"");
+  assert_int_equal(truncate(p.path, bytes - 1), 0);
+  assert_fails(read_one(p.path, field), HC_ERR_IO, "truncated");
+  assert_int_equal(truncate(p.path, 0), 0);
+  assert_fails(read_one(p.path, field), HC_ERR_IO, "not an HDF5 file");
+  free(data), hc_field_release(field), place_free(NULL, &p);
+}
+
+static void an_open_file_is_verified_as_it_is_now(void **state) {
+  (void)state;
+  place p = place_new(NULL);
+  hc_field *field = serial_field((hc_block){"box", {64, 64, 40}}, 1);
+  hc_checkpoint *file;
+  assert_ok(write_one(p.path, field));
+  assert_ok(hc_checkpoint_open(hc_grid_comm(hc_field_grid(field)), p.path, &file));
+  assert_ok(hc_checkpoint_verify(file));
+  put_bytes(p.path, "\x01", 1, 1000003);
+  assert_fails(hc_checkpoint_verify(file), HC_ERR_IO, "hc_checkpoint_verify", "damaged");
+  assert_int_equal(truncate(p.path, 700000), 0);
+  assert_fails(hc_checkpoint_verify(file), HC_ERR_IO, "cannot read \"u\"");
+  hc_checkpoint_release(file), hc_field_release(field), place_free(NULL, &p);
+}
+
+static void newer_and_foreign_files_are_refused(void **state) {
+  (void)state;
+  place p = place_new(NULL);
+  hc_field *field = serial_field((hc_block){.cells = {2, 2, 2}}, 0);
+  assert_ok(write_one(p.path, field));
+  hid_t file = H5Fopen(p.path, H5F_ACC_RDWR, H5P_DEFAULT);
+  hid_t group = H5Gopen2(file, "halocline", H5P_DEFAULT);
+  hid_t version = H5Aopen(group, "version", H5P_DEFAULT);
+  assert_true(H5Awrite(version, H5T_NATIVE_INT, &(int){2}) >= 0);
+  H5Aclose(version), H5Gclose(group), H5Fclose(file);
+  assert_fails(read_one(p.path, field), HC_ERR_UNSUPPORTED, "is version 2", "up to version 1");
+  H5Fclose(H5Fcreate(p.other, H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT));
+  assert_fails(read_one(p.other, field), HC_ERR_IO, "not a checkpoint");
+  hc_field_release(field), place_free(NULL, &p);
+}
+
+TEST_MAIN(cmocka_unit_test(a_kill_leaves_the_last_checkpoint),
+          cmocka_unit_test(a_failed_write_leaves_the_last_checkpoint),
+          cmocka_unit_test(two_writers_share_a_path),
+          cmocka_unit_test(links_and_permissions_survive),
+          cmocka_unit_test(flipped_bytes_are_reported),
+          cmocka_unit_test(an_open_file_is_verified_as_it_is_now),
+          cmocka_unit_test(newer_and_foreign_files_are_refused))
