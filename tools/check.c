@@ -188,6 +188,10 @@ static void print_text(const job *j, const hc_comm *comm, const findings *f) {
            f->gap <= 1e-6 * f->reach ? "" : ", WHICH IS FAR: check the file's connections");
   hc_cgns_contents contents = j->source.contents;
   for (int i = 0; i < contents.nomitted; i++) printf("  left out   %s\n", contents.omitted[i]);
+  hc_checkpoint_contents stored = j->source.stored;
+  for (int i = 0; i < stored.nfields; i++)
+    printf("  field      %s: %d x %s; its checksums are right\n", stored.fields[i].name,
+           stored.fields[i].ncomp, hc_type_name(stored.fields[i].type));
   printf("  exchange   %s\n", sum[WRONG] ? "WRONG" : "every ghost is right");
 }
 
@@ -199,8 +203,11 @@ static json_t *as_json(const job *j, const hc_comm *comm, const findings *f) {
   hc_cgns_contents contents = j->source.contents;
   for (int i = 0; i < contents.nomitted; i++)
     json_array_append_new(omitted, json_text(contents.omitted[i]));
+  json_t *fields = json_array();
+  for (int i = 0; i < j->source.stored.nfields; i++)
+    json_array_append_new(fields, json_text(j->source.stored.fields[i].name));
   // clang-format off
-  return json_pack("{so si si si sI sI si sI sI sI sI ss si si sf sI sI sI sI so? so}",
+  return json_pack("{so si si si sI sI si sI sI sI sI ss si si sf sI sI sI sI so? so so}",
                    "grid", json_text(j->source.name), "ndim", spec->ndim,
                    "blocks", spec->nblocks, "links", spec->nlinks,
                    "cells", sum[CELLS], "vertices", (json_int_t)f->vertices,
@@ -211,7 +218,7 @@ static json_t *as_json(const job *j, const hc_comm *comm, const findings *f) {
                    "messages", sum[MESSAGES], "bytes", sum[BYTES],
                    "most_neighbours", most[NEIGHBOURS], "most_bytes", most[BYTES],
                    "vertex_gap", f->has_coordinates ? json_real(f->gap) : NULL,
-                   "omitted", omitted);
+                   "omitted", omitted, "fields", fields);
   // clang-format on
 }
 
@@ -219,6 +226,7 @@ static hc_status on_each_rank(hc_comm *comm, void *arg) {
   const job *j = arg;
   findings found = {0};
   hc_grid *grid;
+  HC_TRY(source_verify(&j->source, comm));
   HC_TRY(hc_grid_new(comm, j->decomp, &grid));
   hc_status status = check_ghosts(j, grid, &found);
   if (status == HC_OK) status = count_vertices(j, grid, &found);

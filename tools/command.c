@@ -49,7 +49,7 @@ hc_status print_json(json_t *value) {
 }
 
 #ifdef WITH_CGNS
-static hc_status open_file(grid_source *source) {
+static hc_status open_cgns(grid_source *source) {
   hc_cgns_spec spec = {source->base, source->partial};
   hc_status status = hc_cgns_read(source->name, &spec, &source->cgns);
   if (status == HC_ERR_UNSUPPORTED && !source->partial)
@@ -64,16 +64,61 @@ hc_status source_coordinates(const grid_source *source, int block, hc_view view)
   return hc_cgns_coordinates(source->cgns, block, view);
 }
 #else
-static hc_status open_file(const grid_source *source) {
+static hc_status open_cgns(const grid_source *source) {
   return hc_fail(HC_ERR_UNSUPPORTED, "cannot read \"%s\": this build has no CGNS add-on",
                  source->name);
 }
 
 hc_status source_coordinates(const grid_source *source, int block, hc_view view) {
   (void)block, (void)view;
-  return open_file(source);
+  return open_cgns(source);
 }
 #endif
+
+#ifdef WITH_HDF5
+static hc_status open_checkpoint(grid_source *source) {
+  hc_comm *alone;
+  HC_TRY(hc_comm_serial(&alone));
+  hc_status status = hc_checkpoint_open(alone, source->name, &source->checkpoint);
+  hc_comm_release(alone);
+  HC_TRY(status);
+  source->topo = hc_topo_retain(hc_checkpoint_topo(source->checkpoint));
+  source->stored = hc_checkpoint_describe(source->checkpoint);
+  return HC_OK;
+}
+
+hc_status source_verify(const grid_source *source, hc_comm *comm) {
+  if (!source->checkpoint) return HC_OK;
+  hc_checkpoint *shared;
+  HC_TRY(hc_checkpoint_open(comm, source->name, &shared));
+  hc_status status = hc_checkpoint_verify(shared);
+  hc_checkpoint_release(shared);
+  return status;
+}
+#else
+static hc_status open_checkpoint(const grid_source *source) {
+  (void)source;
+  return hc_fail(HC_ERR_UNSUPPORTED, "this build has no HDF5 add-on");
+}
+
+hc_status source_verify(const grid_source *source, hc_comm *comm) {
+  (void)source, (void)comm;
+  return HC_OK;
+}
+#endif
+
+/* Both kinds may be HDF5 files, so where the name does not tell, both are tried. */
+static hc_status open_file(grid_source *source) {
+  const char *dot = strrchr(source->name, '.'), *ending = dot ? dot : "";
+  if (source->base || source->partial || !strcasecmp(ending, ".cgns")) return open_cgns(source);
+  hc_status status = open_checkpoint(source);
+  if (status == HC_OK || !strcasecmp(ending, ".h5")) return status;
+  char first[HC_MESSAGE_BYTES];
+  snprintf(first, sizeof first, "%s", hc_last_error());
+  status = open_cgns(source);
+  return status == HC_OK ? HC_OK
+                         : hc_fail(status, "%s; as a checkpoint: %s", hc_last_error(), first);
+}
 
 hc_status source_open(grid_source *source, const char *name) {
   struct stat about;
@@ -91,6 +136,9 @@ void source_close(grid_source *source) {
   hc_topo_release(source->topo);
 #ifdef WITH_CGNS
   hc_cgns_release(source->cgns);
+#endif
+#ifdef WITH_HDF5
+  hc_checkpoint_release(source->checkpoint);
 #endif
   free(source->base);
 }

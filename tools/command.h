@@ -6,6 +6,7 @@
 
 #include <halocline/cgns.h> /* for its types; only command.c calls it */
 #include <halocline/halocline.h>
+#include <halocline/hdf5.h>
 #include <jansson.h>
 #include <popt.h>
 
@@ -34,8 +35,10 @@ typedef struct {
   /* Set by source_open(). */
   const char *name;
   hc_topo *topo;
-  hc_cgns *cgns;             /* NULL for one of the gallery, */
-  hc_cgns_contents contents; /* for which this is all zero */
+  hc_cgns *cgns;                 /* NULL for one of the gallery, */
+  hc_cgns_contents contents;     /* for which this is all zero */
+  hc_checkpoint *checkpoint;     /* NULL unless the file is one, */
+  hc_checkpoint_contents stored; /* and then this is set */
 } grid_source;
 
 /* Entries of an option table: --size, --base and --partial. */
@@ -47,9 +50,11 @@ typedef struct {
    "leave out overset and unstructured parts of a CGNS file"}
 // clang-format on
 
-/* Takes a CGNS file or, if there is no such file, a name of the gallery. The source starts zeroed,
- * and is closed whether or not this succeeds. */
+/* Takes a CGNS file, a checkpoint or, if there is no such file, a name of the gallery. The source
+ * starts zeroed, and is closed whether or not this succeeds. */
 hc_status source_open(grid_source *source, const char *name);
 /* hc_cgns_coordinates(), for a source whose contents have any. */
 hc_status source_coordinates(const grid_source *source, int block, hc_view view);
+/* Collective. If the source is a checkpoint, verifies the values of its fields. */
+hc_status source_verify(const grid_source *source, hc_comm *comm);
 void source_close(grid_source *source);

@@ -45,7 +45,8 @@ static void put_dataset(const page *p, int f, int b) {
   fprintf(p->out, "        <DataItem Format=\"HDF\" NumberType=\"%s\" Precision=\"%d\"",
           number_type(field->type), (int)hc_type_size(field->type));
   put_dimensions(p, &box, field->ncomp);
-  fputs(">./", p->out), put_text(p, p->file_name);
+  /* What stands before the first of two colons is taken for the kind of storage. */
+  fputs(strchr(p->file_name, ':') ? ">FILE:./" : ">./", p->out), put_text(p, p->file_name);
   fputs(":/blocks/", p->out), put_text(p, p->paths->blocks[b]);
   fputc('/', p->out), put_text(p, p->paths->fields[f]);
   fputs("/.</DataItem>\n", p->out); /* VTK drops blanks and all but ASCII from either end */

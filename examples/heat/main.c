@@ -14,8 +14,8 @@ enum { LARGEST_SIZE = 16384, EXIT_USAGE = 2 };
 
 typedef struct {
   int threads, steps, size, no_picture;
-  bool threads_given;
-  char *output;
+  bool threads_given, size_given;
+  char *output, *save, *load;
   int exit_code; /* set by rank 0 */
 } settings;
 
@@ -27,32 +27,43 @@ static uint64_t checksum(const double *cells, size_t count) {
   return hash;
 }
 
-static bool report(const settings *set, const double *cells, double before, double after) {
+static bool report(const settings *set, int n, const double *cells, double before, double after) {
   const char *path = set->output ? set->output : "heat.png";
   bool conserved = fabs(after - before) <= 1e-10 * before;
   printf("heat %.12g before and %.12g after: %s\n", before, after,
          conserved ? "conserved" : "NOT CONSERVED");
-  printf("checksum %016" PRIx64 "\n", checksum(cells, (size_t)PANELS * set->size * set->size));
+  printf("checksum %016" PRIx64 "\n", checksum(cells, (size_t)PANELS * n * n));
   if (set->no_picture) return conserved;
-  if (!draw_cube(path, cells, set->size)) return false;
+  if (!draw_cube(path, cells, n)) return false;
   printf("wrote %s\n", path);
   return conserved;
 }
 
-static hc_status simulate(hc_comm *comm, void *arg) {
-  settings *set = arg;
+static solver begin(hc_comm *comm, const settings *set) {
+#ifdef WITH_HDF5
+  if (set->load) return solver_load(comm, set->size_given ? set->size : 0, set->load);
+#endif
   solver s = solver_new(comm, set->size);
   solver_ignite(&s);
+  return s;
+}
+
+static hc_status simulate(hc_comm *comm, void *arg) {
+  settings *set = arg;
+  solver s = begin(comm, set);
   double before = solver_heat(&s), start = hc_comm_time(comm);
   for (int i = 0; i < set->steps; i++) solver_step(&s);
   double after = solver_heat(&s), seconds = hc_comm_time(comm) - start;
+#ifdef WITH_HDF5
+  if (set->save) solver_save(&s, set->save);
+#endif
 
   double *cells = solver_gather(&s);
   if (cells) {
     int ranks = hc_comm_size(comm);
     printf("%d blocks of %d x %d cells on %d rank%s (%s): %d steps in %.3f s\n", PANELS, s.n, s.n,
            ranks, ranks > 1 ? "s" : "", hc_comm_backend(comm), set->steps, seconds);
-    if (!report(set, cells, before, after)) set->exit_code = EXIT_FAILURE;
+    if (!report(set, s.n, cells, before, after)) set->exit_code = EXIT_FAILURE;
   }
   free(cells);
   solver_free(&s);
@@ -68,6 +79,9 @@ static int validate(const settings *set) {
   if (set->threads < 1 || set->threads > HC_MAX_THREADS)
     return refuse("--threads", "must be from 1 to 4096");
   if (set->size < 2 || set->size > LARGEST_SIZE) return refuse("--size", "must be from 2 to 16384");
+#ifndef WITH_HDF5
+  if (set->save || set->load) return refuse("--save and --load", "this build has no HDF5 add-on");
+#endif
   return set->steps < 0 ? refuse("--steps", "must not be negative") : 0;
 }
 
@@ -75,14 +89,17 @@ static int parse(int argc, const char **argv, settings *set) {
   const unsigned number = POPT_ARG_INT | POPT_ARGFLAG_SHOW_DEFAULT;
   const struct poptOption options[] = {
       {"threads", 't', number, &set->threads, 't', "ranks, unless mpiexec starts them", "N"},
-      {"steps", 's', number, &set->steps, 0, "time steps", "N"},
-      {"size", 0, number, &set->size, 0, "cells along an edge of the cube", "N"},
+      {"steps", 's', number, &set->steps, 0, "time steps; with --load, further ones", "N"},
+      {"size", 0, number, &set->size, 'n', "cells along an edge of the cube", "N"},
       {"output", 'o', POPT_ARG_STRING, &set->output, 0, "the picture (default: heat.png)", "FILE"},
       {"no-picture", 0, POPT_ARG_NONE, &set->no_picture, 0, "write no picture"},
+      {"save", 0, POPT_ARG_STRING, &set->save, 0, "write a checkpoint at the end", "FILE"},
+      {"load", 0, POPT_ARG_STRING, &set->load, 0, "start from a checkpoint", "FILE"},
       POPT_AUTOHELP POPT_TABLEEND};
   poptContext context = poptGetContext(NULL, argc, argv, options, POPT_CONTEXT_NO_EXEC);
   int code;
-  while ((code = poptGetNextOpt(context)) == 't') set->threads_given = true;
+  while ((code = poptGetNextOpt(context)) > 0)
+    *(code == 't' ? &set->threads_given : &set->size_given) = true;
   if (code != -1) code = refuse(poptBadOption(context, 0), poptStrerror(code));
   else if (poptPeekArg(context)) code = refuse(poptPeekArg(context), "unexpected argument");
   else code = validate(set);
@@ -105,6 +122,6 @@ int main(int argc, const char **argv) {
   settings set = {.threads = 4, .steps = 400, .size = 192};
   int code = parse(argc, argv, &set);
   if (code == 0) code = launch(&set);
-  free(set.output);
+  free(set.output), free(set.save), free(set.load);
   return code;
 }

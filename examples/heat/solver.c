@@ -81,6 +81,7 @@ void solver_step(solver *s) {
     int count = hc_field_outer_boxes(s->now, p, outer);
     for (int k = 0; k < count; k++) diffuse(s, p, outer[k]);
   }
+  s->steps++;
   hc_field *old = s->now;
   s->now = s->next;
   s->next = old;
