@@ -84,7 +84,9 @@ static hc_status create(hc_draft *draft, hc_catalogue *c) {
   /* From this format on, every piece of HDF5's own structure has a checksum. */
   HC_H5_TRY(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18));
   HC_H5_TRY(draft->file = H5Fcreate(path, H5F_ACC_TRUNC, creation, access));
-  return put_all(draft, c);
+  HC_TRY(put_all(draft, c));
+  HC_H5_TRY(H5Fflush(draft->file, H5F_SCOPE_LOCAL)); /* so that closing after a failure is safe */
+  return HC_OK;
 }
 
 /* The limit holds for the file in memory too, and passing it raises a signal. */

@@ -60,7 +60,7 @@ bool hc_share_next(const hc_topo *topo, const hc_field_spec *field, hc_share *sh
 }
 
 /* A CRC is linear, so each slab adds its own, carried past the bytes that follow it. */
-static void add_crc(hc_slab_file *file, const hc_slab *slab) {
+void hc_slab_add_crc(hc_slab_file *file, const hc_slab *slab) {
   int64_t after = hc_dataset_bytes(file->topo, file->field, slab->block) - slab->at - slab->bytes;
   file->crcs[slab->block] ^= crc32_combine(libdeflate_crc32(0, file->data, slab->bytes), 0, after);
 }
@@ -68,7 +68,6 @@ static void add_crc(hc_slab_file *file, const hc_slab *slab) {
 void hc_slab_write(hc_slab_file *file, const hc_slab *slab) {
   if (file->error) return;
   int64_t offset = file->datasets[slab->block].offset + slab->at;
-  add_crc(file, slab);
   if (hc_write_at(file->fd, file->data, slab->bytes, offset)) file->error = errno;
   /* The disk starts on each stretch as it is finished, and not only at the final flush. */
   int64_t finished = (offset + slab->bytes) / WRITEBACK_BYTES * WRITEBACK_BYTES;
@@ -92,7 +91,7 @@ static void map_window(hc_slab_file *file, const hc_slab *slab, int64_t offset) 
   if (end - start < SLAB_BYTES) return;
   char *base = mmap(NULL, end - start, PROT_READ, MAP_SHARED, file->fd, start);
   if (base == MAP_FAILED) return;
-  madvise(base, end - start, MADV_SEQUENTIAL);
+  madvise(base, end - start, MADV_HUGEPAGE); /* which also reads ahead in large pieces */
   if (madvise(base, end - start, MADV_POPULATE_READ) == 0) file->window.base = base;
   else munmap(base, end - start);
 }
@@ -105,5 +104,4 @@ void hc_slab_read(hc_slab_file *file, const hc_slab *slab) {
     map_window(file, slab, offset);
   if (file->window.base) file->data = file->window.base + (offset - file->window.start);
   else if (hc_read_at(file->fd, file->data, slab->bytes, offset)) file->error = errno;
-  add_crc(file, slab);
 }

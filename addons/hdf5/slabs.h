@@ -44,6 +44,8 @@ typedef struct {
 void hc_slab_write(hc_slab_file *file, const hc_slab *slab);
 /* Points `data` at the slab's values. */
 void hc_slab_read(hc_slab_file *file, const hc_slab *slab);
+/* Takes `data` into the checksum. */
+void hc_slab_add_crc(hc_slab_file *file, const hc_slab *slab);
 void hc_slab_unmap(hc_slab_file *file);
 
 typedef enum { HC_PASS_WRITE, HC_PASS_VERIFY, HC_PASS_READ } hc_pass;
@@ -61,5 +63,5 @@ typedef struct {
   int fd;
 } hc_transfer_spec;
 
-/* Collective; fails on all ranks or none. */
+/* Collective; fails on all ranks or none. Verify a field before reading it. */
 hc_status hc_transfer_field(const hc_transfer_spec *spec);

@@ -5,6 +5,7 @@
  * so a rank holds one slab and two messages however the field is decomposed. A batch of turns is
  * one plan, before and after which the ranks agree that all is well. */
 #include "grid/points.h"
+#include "memory/copy.h"
 #include "plan/setup.h"
 #include "slabs.h"
 
@@ -42,42 +43,47 @@ typedef struct {
 
 /* ---- The steps ---- */
 
-/* THE ONE PLACE THAT TOUCHES A FIELD'S MEMORY: copies a box of a local patch's points to host
- * memory or back, packed with components fastest and then axis 0. */
-static void move_points(const transfer *t, const piece *p, char *packed) {
+static int64_t piece_bytes(const transfer *t, const piece *p) {
+  return hc_box_volume(t->ndim, &p->box) * t->point_bytes;
+}
+
+/* The box within an array of the points `whole`, packed as in the file. */
+static hc_region region_within(const transfer *t, const hc_box *whole, const hc_box *box) {
+  const hc_field_spec *field = t->spec.stored;
+  hc_region region = {.type = field->type,
+                      .ndim = t->ndim + 1,
+                      .extent = {field->ncomp},
+                      .stride = {hc_type_size(field->type)}};
+  int64_t stride = t->point_bytes;
+  for (int a = 0; a < t->ndim; stride *= hc_box_extent(whole, a++)) {
+    region.extent[a + 1] = hc_box_extent(box, a), region.stride[a + 1] = stride;
+    region.offset += (box->lo[a] - whole->lo[a]) * stride;
+  }
+  return region;
+}
+
+/* The one place that touches a field's memory. Copies a piece of a local patch to or from a host
+ * array of the points `whole`, which for a field with callbacks are just the piece's. */
+static void move_points(const transfer *t, const piece *p, const hc_box *whole, char *host) {
   static const int file_order[] = {HC_COMPONENTS, 0, 1, 2, 3, 4, 5, 6};
   const hc_field *field = t->spec.field;
   const hc_field_callbacks *user = field->spec.callbacks;
   bool writing = t->spec.pass == HC_PASS_WRITE;
   int patch = hc_grid_local_patch(field->grid, p->patch);
   if (user) {
-    if (writing) user->pack(user->context, patch, &p->box, packed);
-    else user->unpack(user->context, patch, &p->box, packed);
+    if (writing) user->pack(user->context, patch, &p->box, host);
+    else user->unpack(user->context, patch, &p->box, host);
     return;
   }
-  hc_region region =
-      hc_field_region(field, 0, &(hc_field_piece){patch, p->box, .order = file_order});
-  if (writing) hc_region_pack(&region, field->views[patch].data, packed);
-  else hc_region_unpack(&region, field->views[patch].data, packed);
-}
-
-static int64_t piece_bytes(const transfer *t, const piece *p) {
-  return hc_box_volume(t->ndim, &p->box) * t->point_bytes;
-}
-
-static hc_region region_in_slab(const transfer *t, const hc_slab *slab, const hc_box *box) {
-  hc_region region = {
-      .type = HC_U8, .ndim = t->ndim + 1, .extent = {t->point_bytes}, .stride = {1}};
-  int64_t stride = t->point_bytes;
-  for (int a = 0; a < t->ndim; stride *= hc_box_extent(&slab->box, a++)) {
-    region.extent[a + 1] = hc_box_extent(box, a), region.stride[a + 1] = stride;
-    region.offset += (box->lo[a] - slab->box.lo[a]) * stride;
-  }
-  return region;
+  char *array = field->views[patch].data;
+  hc_region here = hc_field_region(field, 0, &(hc_field_piece){patch, p->box, .order = file_order});
+  hc_region there = region_within(t, whole, &p->box);
+  hc_copy copy = hc_copy_between(writing ? &there : &here, writing ? &here : &there, false);
+  hc_copy_run(&copy, writing ? host : array, writing ? array : host);
 }
 
 static void move_in_slab(const transfer *t, const hc_slab *slab, const piece *p, char *packed) {
-  hc_region region = region_in_slab(t, slab, &p->box);
+  hc_region region = region_within(t, &slab->box, &p->box);
   if (t->spec.pass == HC_PASS_WRITE) hc_region_unpack(&region, t->file.data, packed);
   else hc_region_pack(&region, t->file.data, packed);
 }
@@ -88,24 +94,23 @@ static void move_message(void *argument, void **slots) {
   const piece *first = s->t->pieces.items + s->first;
   char *packed = slots[first->end];
   for (const piece *p = first; p < first + s->count; packed += piece_bytes(s->t, p++))
-    if (p->end == AT_PATCH) move_points(s->t, p, packed);
+    if (p->end == AT_PATCH) move_points(s->t, p, &p->box, packed);
     else move_in_slab(s->t, &s->slab, p, packed);
 }
 
-/* Pieces with both ends on this rank. Callbacks get aligned memory, which the file's need not be.
- */
+/* Pieces with both ends on this rank. Only callbacks need the message in between. */
 static void move_own(void *argument, void **slots) {
   const step *s = argument;
   const transfer *t = s->t;
+  const piece *first = t->pieces.items + s->first;
   bool writing = t->spec.pass == HC_PASS_WRITE;
-  for (const piece *p = t->pieces.items + s->first; p < t->pieces.items + s->first + s->count;
-       p++) {
-    if (piece_bytes(t, p) == s->slab.bytes && !t->spec.field->spec.callbacks) {
-      move_points(t, p, t->file.data);
+  for (const piece *p = first; p < first + s->count; p++) {
+    if (!t->spec.field->spec.callbacks) {
+      move_points(t, p, &s->slab.box, t->file.data);
       continue;
     }
     if (!writing) move_in_slab(t, &s->slab, p, slots[AT_SLAB]);
-    move_points(t, p, slots[AT_SLAB]);
+    move_points(t, p, &p->box, slots[AT_SLAB]);
     if (writing) move_in_slab(t, &s->slab, p, slots[AT_SLAB]);
   }
 }
@@ -121,6 +126,7 @@ static void move_slab(void *argument, void **slots) {
   const step *s = argument;
   if (s->t->spec.pass == HC_PASS_WRITE) hc_slab_write(&s->t->file, &s->slab);
   else hc_slab_read(&s->t->file, &s->slab);
+  hc_slab_add_crc(&s->t->file, &s->slab);
 }
 
 /* ---- The pieces of a turn ---- */
@@ -142,7 +148,9 @@ static hc_status add_patch(transfer *t, piece p, const hc_slab *slab) {
   return HC_OK;
 }
 
-/* Those of a rank's slab that have an end here. */
+enum { NOBODY = -1 };
+
+/* Those of a rank's slab, or of nobody's, that have an end here. */
 static hc_status find_pieces(transfer *t, int rank, const hc_slab *slab) {
   if (rank != t->rank && !hc_box_meets(t->ndim, &t->hulls[slab->block], &slab->box)) return HC_OK;
   const hc_decomp *decomp = t->spec.field->grid->decomp;
@@ -218,6 +226,15 @@ static bool add_turn(transfer *t, hc_builder *b) {
   return more;
 }
 
+static hc_status agree_on_file(const transfer *t, hc_status status) {
+  const hc_transfer_spec *spec = &t->spec;
+  if (t->file.error)
+    status = hc_fail(HC_ERR_IO, "cannot %s \"%.80s\": %s",
+                     spec->pass == HC_PASS_WRITE ? "write" : "read", spec->stored->name,
+                     strerror(t->file.error));
+  return hc_agree(spec->context, spec->call, status);
+}
+
 static hc_status run_batch(transfer *t, bool *more) {
   const hc_transfer_spec *spec = &t->spec;
   hc_builder b;
@@ -232,11 +249,24 @@ static hc_status run_batch(transfer *t, bool *more) {
   if (status == HC_OK) status = hc_plan_start(plan, NULL);
   hc_plan_release(plan);
   HC_TRY(status);
-  if (t->file.error)
-    status = hc_fail(HC_ERR_IO, "cannot %s \"%.80s\": %s",
-                     spec->pass == HC_PASS_WRITE ? "write" : "read", spec->stored->name,
-                     strerror(t->file.error));
-  return hc_agree(spec->context, spec->call, status);
+  return agree_on_file(t, HC_OK);
+}
+
+/* The ranks of one node share the cache in which the file has just been verified, so each takes its
+ * own points from there, with no message and no second checksum. */
+static hc_status read_own_points(transfer *t) {
+  hc_share all;
+  step s = {.t = t};
+  hc_shares_deal(t->spec.topo, t->spec.stored, 1, &all);
+  HC_TRY(HC_RESERVE(&t->messages[AT_SLAB], hc_slab_capacity(t->spec.topo, t->spec.stored)));
+  while (!t->file.error && hc_share_next(t->spec.topo, t->spec.stored, &all, &s.slab)) {
+    t->pieces.count = 0;
+    HC_TRY(find_pieces(t, NOBODY, &s.slab));
+    if (!(s.count = t->pieces.count)) continue;
+    hc_slab_read(&t->file, &s.slab);
+    move_own(&s, (void *[ENDS]){[AT_SLAB] = t->messages[AT_SLAB].items});
+  }
+  return HC_OK;
 }
 
 /* ---- A pass ---- */
@@ -287,6 +317,13 @@ static hc_status settle_crcs(transfer *t) {
   return HC_OK;
 }
 
+static hc_status run_pass(transfer *t) {
+  if (t->spec.pass == HC_PASS_READ && t->spec.context->nnodes == 1)
+    return agree_on_file(t, read_own_points(t));
+  for (bool more = true; more;) HC_TRY(run_batch(t, &more));
+  return settle_crcs(t);
+}
+
 hc_status hc_transfer_field(const hc_transfer_spec *spec) {
   transfer t = {.spec = *spec,
                 .ndim = spec->topo->ndim,
@@ -295,8 +332,7 @@ hc_status hc_transfer_field(const hc_transfer_spec *spec) {
                 .point_bytes = hc_point_bytes(spec->stored),
                 .file = {spec->fd, spec->topo, spec->stored, spec->datasets}};
   hc_status status = hc_agree(spec->context, spec->call, prepare(&t));
-  for (bool more = true; status == HC_OK && more;) status = run_batch(&t, &more);
-  if (status == HC_OK) status = settle_crcs(&t);
+  if (status == HC_OK) status = run_pass(&t);
 
   hc_slab_unmap(&t.file);
   for (int p = 0; t.supplied && p < spec->field->grid->decomp->npatches; p++)

@@ -42,7 +42,7 @@ hc_region hc_region_packed(const hc_region *region, int64_t offset);
 bool hc_regions_alike(const hc_region *a, const hc_region *b);
 
 /* The regions are alike. If one has a codec, the other is packed. */
-hc_copy hc_copy_between(const hc_region *to, const hc_region *from, bool negate);
+HC_EXPORT hc_copy hc_copy_between(const hc_region *to, const hc_region *from, bool negate);
 int64_t hc_copy_bytes(const hc_copy *copy);
 /* Whether it is one memcpy. */
 bool hc_copy_is_span(const hc_copy *copy);
@@ -51,7 +51,7 @@ bool hc_copy_is_span(const hc_copy *copy);
  * fetch them once. Returns how many are left. */
 int64_t hc_copies_pair(hc_copy *copies, int64_t count);
 
-void hc_copy_run_any(const hc_copy *copy, char *to, const char *from);
+HC_EXPORT void hc_copy_run_any(const hc_copy *copy, char *to, const char *from);
 
 /* to and from are what the two slots are bound to. */
 static inline void hc_copy_run(const hc_copy *copy, char *to, const char *from) {
