@@ -74,7 +74,8 @@ static hc_status read_piece(const hc_piece *piece, hc_batch_item *item) {
 }
 
 /* The arena holds nothing between runs, so it grows without a copy. */
-static hc_status reserve_arena(hc_batch_side *side, int64_t wanted) {
+hc_status hc_batch_side_reserve(hc_batch_side *side, int64_t extra, int64_t nheads) {
+  int64_t wanted = side->wanted + extra + nheads * HC_LONGEST_HEAD;
   if (wanted <= side->capacity) return HC_OK;
   int64_t capacity = hc_max(wanted, side->capacity + side->capacity / 2);
   char *arena = hc_alloc_buffer(capacity);
@@ -96,7 +97,7 @@ static hc_status declare(hc_batch *batch, hc_batch_side *side, int rank, const h
   hc_batch_item *item = &side->items.items[index];
   HC_TRY(read_piece(piece, item));
   int64_t room = sizeof(hc_manifest) + hc_round_up(item->bytes, HC_BATCH_ALIGNMENT);
-  HC_TRY(reserve_arena(side, side->wanted + room));
+  HC_TRY(hc_batch_side_reserve(side, room, side == &batch->in ? side->peers.count + 1 : 0));
   if (!index || side->peers.items[place].rank != rank)
     HC_TRY(hc_table_add(&side->by_rank, rank, side->peers.count, &place));
 

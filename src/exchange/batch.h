@@ -1,4 +1,5 @@
-/* The inside of a batch. Declaring a transfer reserves all that its run needs. */
+/* The inside of a batch. Declaring a transfer reserves all that a run with the default hints needs.
+ */
 #pragma once
 
 #include "exchange/round.h"
@@ -9,6 +10,9 @@
 
 /* Transfers start at multiples of this within a message. */
 enum { HC_BATCH_ALIGNMENT = 16 };
+
+/* A longer message goes as a head and a body. Every receive of a head has room for this much. */
+enum { HC_LONGEST_HEAD = 3968 };
 
 /* Leads every message, so that its receiver can tell whether it is the one declared. */
 typedef struct {
@@ -71,5 +75,7 @@ struct hc_batch {
   char message[HC_MESSAGE_BYTES];
 };
 
+/* Makes room for what was declared, for `extra` bytes more, and for that many heads. */
+hc_status hc_batch_side_reserve(hc_batch_side *side, int64_t extra, int64_t nheads);
 /* Forgets what was declared, and keeps the memory. */
 void hc_batch_side_clear(hc_batch_side *side);

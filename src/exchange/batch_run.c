@@ -1,18 +1,15 @@
 /* Running a batch. The runs on a communicator post their messages in the order in which they were
  * started, so they can share their tags.
  *
- * Receives are posted first, but some MPIs overrun a posted buffer if a long message is longer than
- * expected. So a long message goes in two parts: its manifest leaves before anything is packed, and
- * the receive for its body is posted when that has come. */
+ * Receives are posted first, but a message that is longer than its receive makes one MPI overrun
+ * the buffer and another abort. So a long message goes in two parts: its manifest leaves before
+ * anything is packed, and the receive for its body is posted when that has come. */
 #include "exchange/batch.h"
 
 #include "memory/rows.h"
 
 #include <stdio.h>
 #include <string.h>
-
-/* Below the size up to which MPIs copy a message, and so cut it off safely. */
-enum { LONGEST_HEAD = 3968 };
 
 static bool hint(const hc_batch *batch, hc_hint which) {
   return batch->info.hints.value[which] != 0;
@@ -54,7 +51,6 @@ static void begin_message(hc_batch_message *message, int peer, int64_t first, hc
                           char *buffer) {
   message->head.pending = message->body.pending = false;
   message->head.draining = message->body.draining = false;
-  message->head.transfer.bytes = 0;
   message->peer = peer, message->first = first, message->count = 0;
   message->manifest = manifest, message->buffer = buffer, message->state = HC_BATCH_POSTED;
 }
@@ -70,6 +66,8 @@ static void lay_out(const hc_batch *batch, hc_batch_side *side) {
       const hc_batch_item *item = &side->items.items[i];
       if (!message || !hint(batch, HC_HINT_BATCH_COMBINE)) {
         message = &side->messages.items[side->messages.count++];
+        if (side == &batch->in && side->messages.count > 1)
+          end += hc_max(HC_LONGEST_HEAD - message[-1].length, 0);
         begin_message(message, peer->rank, i, empty, end);
         end += sizeof(hc_manifest);
       }
@@ -78,7 +76,8 @@ static void lay_out(const hc_batch *batch, hc_batch_side *side) {
       end += hc_round_up(item->bytes, HC_BATCH_ALIGNMENT);
       message->count++;
       message->length = end - message->buffer;
-      if (message->length > LONGEST_HEAD) message->manifest.body = message->length - sizeof empty;
+      if (message->length > HC_LONGEST_HEAD)
+        message->manifest.body = message->length - sizeof empty;
     }
   }
 }
@@ -183,14 +182,10 @@ static hc_status pair_local_messages(hc_batch *batch) {
 /* Reads a head that has landed, and asks for the body. */
 static void open_message(hc_batch *batch, hc_batch_message *message) {
   const hc_manifest *sent = (const hc_manifest *)message->buffer;
-  bool cut_off = message->head.transfer.bytes < 0;
-  hc_status status =
-      cut_off ? hc_fail(HC_ERR_MISMATCH, "rank %d does not send the %lld bytes that were declared",
-                        message->peer, (long long)message->manifest.bytes)
-              : compare(message->peer, sent, &message->manifest);
+  hc_status status = compare(message->peer, sent, &message->manifest);
   note_failure(batch, status);
   message->state = status == HC_OK ? HC_BATCH_OPENED : HC_BATCH_REFUSED;
-  if (is_local(batch, message) || cut_off || !sent->body) return;
+  if (is_local(batch, message) || !sent->body) return;
   if (status == HC_OK) hc_flight_receive(context_of(batch), body_of(message, false));
   else
     hc_flight_drain(context_of(batch), &message->body, message->peer, HC_TAG_BATCH_BODY,
@@ -234,7 +229,8 @@ static bool post_receives(hc_batch *batch) {
     hc_batch_message *message = &batch->in.messages.items[m];
     if (is_local(batch, message)) continue;
     poison(batch, message);
-    if (!hc_flight_receive(context_of(batch), head_of(message, false))) return false;
+    head_of(message, false)->transfer.bytes = HC_LONGEST_HEAD;
+    if (!hc_flight_receive(context_of(batch), &message->head)) return false;
   }
   barrier(batch);
   return true;
@@ -411,6 +407,9 @@ hc_status hc_batch_run(hc_batch *batch, const hc_opts *opts) {
   hc_info *info = &batch->info;
   info->hints = batch->preset, info->given = UINT64_MAX;
   hc_hints_apply(&info->hints, opts ? opts->info : NULL);
+  if (!hint(batch, HC_HINT_BATCH_COMBINE) &&
+      hc_batch_side_reserve(&batch->in, 0, batch->in.items.count) != HC_OK)
+    return hc_within(__func__, hc_context_fail(context_of(batch), HC_ERR_MEMORY));
   hc_ref(&batch->refs);
   batch->busy = batch->has_turn = true;
   batch->stage = 0;

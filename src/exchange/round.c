@@ -41,9 +41,7 @@ bool hc_flight_landed(hc_context *context, hc_flight *flight) {
   hc_status status = context->transport->ops->test(context->transport, &flight->transfer, &done);
   flight->pending = !done;
   if (done && flight->draining) free(flight->transfer.data);
-  if (status != HC_ERR_TRUNCATED) return succeeded(context, status) && done;
-  flight->transfer.bytes = -1;
-  return true;
+  return succeeded(context, status) && done;
 }
 
 bool hc_flight_cancel(hc_context *context, hc_flight *flight) {

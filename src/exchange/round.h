@@ -31,7 +31,7 @@ bool hc_flight_receive(hc_context *context, hc_flight *flight);
 /* Receives a message that is not wanted into scratch memory, since some MPIs overrun a buffer that
  * is too short. If there is none to be had, its sender cannot go on and the context fails. */
 bool hc_flight_drain(hc_context *context, hc_flight *flight, int peer, int tag, int64_t bytes);
-/* Whether it has ended. A message that was too long gets a length of -1. */
+/* Whether it has ended. */
 bool hc_flight_landed(hc_context *context, hc_flight *flight);
 /* Returns false if its buffer may still be in use, and so must never be freed. */
 bool hc_flight_cancel(hc_context *context, hc_flight *flight);

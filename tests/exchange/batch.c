@@ -201,7 +201,7 @@ static void expect_mismatch(hc_comm *comm, bool checked, hc_type type, int sent,
 static void ends_that_differ(hc_comm *comm) {
   for (int checked = 0; checked < 2; checked++) {
     expect_mismatch(comm, checked, HC_F64, 3, 4, "sends 24 bytes where 32 were declared");
-    expect_mismatch(comm, checked, HC_F64, 8, 2, "16");
+    expect_mismatch(comm, checked, HC_F64, 8, 2, "sends 64 bytes where 16");
     expect_mismatch(comm, checked, HC_F64, 40000, 2, "sends 320000 bytes");
     expect_mismatch(comm, checked, HC_F64, 40000, 1000, "sends 320000 bytes");
     expect_mismatch(comm, checked, HC_F64, 2, 1000, "8000");

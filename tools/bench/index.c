@@ -44,8 +44,10 @@ static void reset(void *state) {
 static bool check(void *state) {
   const job *j = state;
   const double *ghosts = j->data + j->nowned * j->ncomp;
-  for (int i = 0; i < j->nghosts * j->ncomp; i++)
-    if (ghosts[i] != (double)(j->needed[i / j->ncomp] * j->ncomp + i % j->ncomp)) return false;
+  for (int i = 0; i < j->nghosts * j->ncomp; i++) {
+    int64_t expected = j->needed[i / j->ncomp] * j->ncomp + i % j->ncomp;
+    if (ghosts[i] != (double)expected) return false;
+  }
   return true;
 }
 
