@@ -11,6 +11,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* A dataset of at least 16 MiB starts where a file system's stripes do. */
+enum { ALIGNMENT = 1 << 20, ALIGNED_FROM = 16 };
+
 static hc_status put_attribute(hid_t object, const hc_attribute *attribute) {
   HC_H5_OPEN(type, hc_h5_attribute_type(attribute));
   HC_H5_OPEN(space, hc_h5_attribute_space(attribute));
@@ -81,6 +84,7 @@ static hc_status create(hc_draft *draft, hc_catalogue *c) {
   HC_H5_TRY(H5Pset_obj_track_times(creation, false));
   HC_H5_OPEN(access, H5Pcreate(H5P_FILE_ACCESS));
   HC_H5_TRY(H5Pset_fapl_stdio(access)); /* the default driver wants the path's real name */
+  HC_H5_TRY(H5Pset_alignment(access, (hsize_t)ALIGNED_FROM * ALIGNMENT, ALIGNMENT));
   /* From this format on, every piece of HDF5's own structure has a checksum. */
   HC_H5_TRY(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18));
   HC_H5_TRY(draft->file = H5Fcreate(path, H5F_ACC_TRUNC, creation, access));
@@ -101,7 +105,7 @@ static hc_status check_size_limit(const hc_catalogue *c) {
     per_block += PER_OBJECT + (int64_t)strlen(c->fields[f].name) * PER_NAME_BYTE;
     for (int b = 0; b < c->topo->nblocks; b++) bytes += hc_dataset_bytes(c->topo, &c->fields[f], b);
   }
-  bytes += per_block * c->topo->nblocks;
+  bytes += bytes / ALIGNED_FROM + per_block * c->topo->nblocks;
   if ((rlim_t)bytes <= limit.rlim_cur) return HC_OK;
   return hc_fail(HC_ERR_IO, "it may take %" PRId64 " bytes, but the file size limit is %" PRIu64,
                  bytes, (uint64_t)limit.rlim_cur);

@@ -91,6 +91,7 @@ static void map_window(hc_slab_file *file, const hc_slab *slab, int64_t offset) 
   if (end - start < SLAB_BYTES) return;
   char *base = mmap(NULL, end - start, PROT_READ, MAP_SHARED, file->fd, start);
   if (base == MAP_FAILED) return;
+  madvise(base, end - start, MADV_SEQUENTIAL);
   madvise(base, end - start, MADV_HUGEPAGE); /* which also reads ahead in large pieces */
   if (madvise(base, end - start, MADV_POPULATE_READ) == 0) file->window.base = base;
   else munmap(base, end - start);

@@ -5,15 +5,17 @@
  * so a rank holds one slab and two messages however the field is decomposed. A batch of turns is
  * one plan, before and after which the ranks agree that all is well. */
 #include "grid/points.h"
-#include "memory/copy.h"
 #include "plan/setup.h"
 #include "slabs.h"
+#include "stream.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 enum { AT_PATCH, AT_SLAB, ENDS }; /* the two ends of a piece's way, and their messages' slots */
 enum { MOST_TURNS = 256, MOST_SLABS = 8192 }; /* in a batch */
+
+enum { CACHED_BYTES = 1 << 20 }; /* a larger array is not worth keeping in cache */
 
 typedef struct {
   int distance, end, patch;
@@ -79,6 +81,8 @@ static void move_points(const transfer *t, const piece *p, const hc_box *whole, 
   hc_region here = hc_field_region(field, 0, &(hc_field_piece){patch, p->box, .order = file_order});
   hc_region there = region_within(t, whole, &p->box);
   hc_copy copy = hc_copy_between(writing ? &there : &here, writing ? &here : &there, false);
+  if (!writing && hc_box_volume(t->ndim, &field->views[patch].box) * t->point_bytes > CACHED_BYTES)
+    hc_copy_stream(&copy);
   hc_copy_run(&copy, writing ? host : array, writing ? array : host);
 }
 
