@@ -8,6 +8,10 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+/* HDF5 1.10 leaks every object header whose checksum it finds wrong. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the sanitizer's name
+const char *__lsan_default_suppressions(void) { return "leak:libhdf5"; }
+
 static const hc_block box = {"box", {40, 30, 20}};
 
 static hc_field *new_field(hc_comm *comm, hc_block block, double salt) {
