@@ -1,10 +1,12 @@
 #include "slabs.h"
 
+#include "base/machine.h"
 #include "files.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <libdeflate.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -23,7 +25,7 @@ int64_t hc_slab_capacity(const hc_topo *topo, const hc_field_spec *field) {
   int64_t largest = 0;
   for (int b = 0; b < topo->nblocks; b++)
     largest = hc_max(largest, hc_dataset_bytes(topo, field, b));
-  return hc_max(hc_min(largest, SLAB_BYTES), hc_point_bytes(field));
+  return hc_min(largest, hc_max(SLAB_BYTES, hc_point_bytes(field)) + HC_HUGE_PAGE);
 }
 
 void hc_shares_deal(const hc_topo *topo, const hc_field_spec *field, int nranks, hc_share *shares) {
@@ -56,6 +58,7 @@ bool hc_share_next(const hc_topo *topo, const hc_field_spec *field, hc_share *sh
   slab->bytes = points * size;
   share->left -= points, share->at += points;
   if (share->at == stride) share->block++, share->at = 0;
+  slab->last = !share->left || !share->at;
   return true;
 }
 
@@ -65,13 +68,19 @@ void hc_slab_add_crc(hc_slab_file *file, const hc_slab *slab) {
   file->crcs[slab->block] ^= crc32_combine(libdeflate_crc32(0, file->data, slab->bytes), 0, after);
 }
 
+/* Writes end at multiples of a huge page where they can, which suits the kernel's cache and a file
+ * system's stripes. What lies beyond waits in the buffer, in front of the next slab. */
 void hc_slab_write(hc_slab_file *file, const hc_slab *slab) {
-  if (file->error) return;
-  int64_t offset = file->datasets[slab->block].offset + slab->at;
-  if (hc_write_at(file->fd, file->data, slab->bytes, offset)) file->error = errno;
+  int64_t end = file->datasets[slab->block].offset + slab->at + slab->bytes;
+  int64_t start = end - slab->bytes - (file->data - file->buffer);
+  int64_t stop = slab->last ? end : end / HC_HUGE_PAGE * HC_HUGE_PAGE;
+  file->data = file->buffer + (end - hc_max(start, stop));
+  if (stop <= start || file->error) return;
+  if (hc_write_at(file->fd, file->buffer, stop - start, start)) file->error = errno;
+  memmove(file->buffer, file->buffer + (stop - start), end - stop);
   /* The disk starts on each stretch as it is finished, and not only at the final flush. */
-  int64_t finished = (offset + slab->bytes) / WRITEBACK_BYTES * WRITEBACK_BYTES;
-  if (finished > offset)
+  int64_t finished = stop / WRITEBACK_BYTES * WRITEBACK_BYTES;
+  if (finished > start)
     sync_file_range(file->fd, finished - WRITEBACK_BYTES, WRITEBACK_BYTES, SYNC_FILE_RANGE_WRITE);
 }
 
@@ -85,7 +94,7 @@ void hc_slab_unmap(hc_slab_file *file) {
 static void map_window(hc_slab_file *file, const hc_slab *slab, int64_t offset) {
   hc_slab_unmap(file);
   int64_t rest = hc_dataset_bytes(file->topo, file->field, slab->block) - slab->at;
-  int64_t start = offset - offset % sysconf(_SC_PAGESIZE);
+  int64_t start = offset - offset % (rest < WINDOW_BYTES ? sysconf(_SC_PAGESIZE) : HC_HUGE_PAGE);
   int64_t end = offset + hc_max(slab->bytes, hc_min(rest, WINDOW_BYTES));
   file->window.start = start, file->window.end = end;
   if (end - start < SLAB_BYTES) return;

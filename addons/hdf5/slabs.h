@@ -9,6 +9,7 @@ typedef struct {
   int block;
   hc_box box;
   int64_t at, bytes; /* within the dataset */
+  bool last;         /* of its share, or of its dataset */
 } hc_slab;
 
 /* What is left of one rank's share. */
@@ -17,7 +18,7 @@ typedef struct {
   int64_t at, left; /* points: into the block, and to the share's end */
 } hc_share;
 
-/* The most that a slab of the field holds. */
+/* Room for any slab of the field, and for what waits to be written before it. */
 int64_t hc_slab_capacity(const hc_topo *topo, const hc_field_spec *field);
 void hc_shares_deal(const hc_topo *topo, const hc_field_spec *field, int nranks, hc_share *shares);
 /* Takes the next slab; false if there is none. */
@@ -32,7 +33,7 @@ typedef struct {
   const hc_dataset *datasets;
   uint64_t *crcs; /* for each block: over all ranks, their exclusive or is its checksum */
   char *buffer;   /* of hc_slab_capacity() */
-  char *data;     /* the current slab: the buffer, or a place in the window */
+  char *data;     /* the current slab: in the buffer or in the window */
   struct {
     char *base;
     int64_t start, end;
@@ -40,7 +41,7 @@ typedef struct {
   int error; /* the first errno */
 } hc_slab_file;
 
-/* Writes the buffer. */
+/* Writes `data`, at the latest with a last slab, and points it at the place for the next. */
 void hc_slab_write(hc_slab_file *file, const hc_slab *slab);
 /* Points `data` at the slab's values. */
 void hc_slab_read(hc_slab_file *file, const hc_slab *slab);

@@ -128,9 +128,10 @@ static void clear_slab(void *argument, void **slots) {
 static void move_slab(void *argument, void **slots) {
   (void)slots;
   const step *s = argument;
-  if (s->t->spec.pass == HC_PASS_WRITE) hc_slab_write(&s->t->file, &s->slab);
-  else hc_slab_read(&s->t->file, &s->slab);
+  bool writing = s->t->spec.pass == HC_PASS_WRITE;
+  if (!writing) hc_slab_read(&s->t->file, &s->slab);
   hc_slab_add_crc(&s->t->file, &s->slab);
+  if (writing) hc_slab_write(&s->t->file, &s->slab);
 }
 
 /* ---- The pieces of a turn ---- */

@@ -133,7 +133,7 @@ static void expect_same_files(hc_comm *comm, const place *p) {
 }
 
 static void the_decomposition_leaves_no_trace(hc_comm *comm) {
-  hc_block blocks[] = {{.cells = {12, 1, 1}}, {.cells = {3, 1, 1}}, {.cells = {99, 41, 37}}};
+  hc_block blocks[] = {{.cells = {12, 1, 1}}, {.cells = {3, 1, 1}}, {.cells = {99, 61, 47}}};
   place p = place_new(comm);
   for (int i = 0; i < 3; i++) {
     hc_patch all = {0, hc_comm_size(comm) - 1};
