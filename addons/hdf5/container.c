@@ -3,7 +3,7 @@
 #include "h5.h"
 
 #include <fcntl.h>
-#include <libdeflate.h>
+#include <isa-l/crc.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -62,7 +62,7 @@ static hc_status get_table(hid_t group, hc_table *tables, int t) {
   if (bytes) HC_H5_TRY(H5Dread(id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, tables[t].data));
   uint64_t crc;
   HC_TRY(get_crc(id, &crc));
-  if (crc == libdeflate_crc32(0, tables[t].data, bytes)) return HC_OK;
+  if (crc == crc32_gzip_refl(0, tables[t].data, bytes)) return HC_OK;
   return hc_fail(HC_ERR_IO, "it is damaged: its checksum does not match");
 }
 

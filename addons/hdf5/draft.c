@@ -3,7 +3,7 @@
 #include "h5.h"
 
 #include <inttypes.h>
-#include <libdeflate.h>
+#include <isa-l/crc.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -37,7 +37,7 @@ static hc_status put_table(hid_t group, const settings *how, const hc_table *tab
   HC_H5_OPEN(
       id, H5Dcreate2(group, hc_table_names[t], type, space, how->link, how->dataset, H5P_DEFAULT));
   if (tables[t].rows) HC_H5_TRY(H5Dwrite(id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, tables[t].data));
-  return put_crc(id, libdeflate_crc32(0, tables[t].data, hc_table_bytes(tables, t)));
+  return put_crc(id, crc32_gzip_refl(0, tables[t].data, hc_table_bytes(tables, t)));
 }
 
 static hc_status put_catalogue(hid_t file, const settings *how, const hc_catalogue *c) {

@@ -5,7 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libdeflate.h>
+#include <isa-l/crc.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -65,7 +65,8 @@ bool hc_share_next(const hc_topo *topo, const hc_field_spec *field, hc_share *sh
 /* A CRC is linear, so each slab adds its own, carried past the bytes that follow it. */
 void hc_slab_add_crc(hc_slab_file *file, const hc_slab *slab) {
   int64_t after = hc_dataset_bytes(file->topo, file->field, slab->block) - slab->at - slab->bytes;
-  file->crcs[slab->block] ^= crc32_combine(libdeflate_crc32(0, file->data, slab->bytes), 0, after);
+  file->crcs[slab->block] ^=
+      crc32_combine(crc32_gzip_refl(0, (const unsigned char *)file->data, slab->bytes), 0, after);
 }
 
 /* Writes end at multiples of a huge page where they can, which suits the kernel's cache and a file
