@@ -1,6 +1,7 @@
 #include "transport.h"
 
 #include "comm/comm.h"
+#include "plan/setup.h"
 
 #include <halocline/mpi.h>
 #include <inttypes.h>
@@ -110,11 +111,23 @@ static bool cancel(hc_transport *transport, hc_transfer *t) {
   (void)transport;
   hc_mpi_transfer *state = state_of(t);
   int done = 0;
-  if (state->request == MPI_REQUEST_NULL) return true;
+  if (state->request == MPI_REQUEST_NULL || has_ended()) return true;
   if (state->kind == HC_MPI_RECEIVE) MPI_Cancel(&state->request);
   if (MPI_Test(&state->request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS) return true;
   if (!done && state->kind != HC_MPI_COLLECTIVE) MPI_Request_free(&state->request);
   return done;
+}
+
+static bool withdraw(hc_transport *transport, hc_transfer *t) {
+  (void)transport;
+  MPI_Request *request = &state_of(t)->request;
+  MPI_Status envelope;
+  int done = 0, cancelled = 0;
+  MPI_Cancel(request);
+  if (MPI_Request_get_status(*request, &done, &envelope) == MPI_SUCCESS && done)
+    MPI_Test_cancelled(&envelope, &cancelled);
+  if (cancelled) MPI_Request_free(request);
+  return cancelled;
 }
 
 /* A probe that finds a message need not advance anything, so this one looks for an unused tag. */
@@ -123,8 +136,9 @@ static void progress(hc_transport *transport) {
   MPI_Iprobe(transport->rank, HC_TAG_UNUSED, hc_mpi_comm(transport), &flag, MPI_STATUS_IGNORE);
 }
 
+/* MPI would hand what nobody has received to the next communicator that gets the same context. */
 static void close_lanes(hc_transport *transport) {
-  for (int lane = 0; lane < HC_LANE_COUNT; lane++)
+  for (int lane = 0; !transport->littered && lane < HC_LANE_COUNT; lane++)
     hc_mpi_comm_free(&((hc_mpi_transport *)transport)->lanes[lane]);
 }
 
@@ -155,6 +169,7 @@ static hc_status subset(hc_transport *parent, const int *ranks, int count, uint6
   (void)id;
   hc_mpi_transport *mpi = (hc_mpi_transport *)out;
   *mpi = (hc_mpi_transport){*parent, {MPI_COMM_NULL, MPI_COMM_NULL}};
+  out->littered = false;
   MPI_Group all, some;
   MPI_Comm_group(hc_mpi_comm(parent), &all);
   MPI_Group_incl(all, count, ranks, &some);
@@ -179,6 +194,7 @@ static const hc_transport_ops ops = {
     .test = test,
     .probe = probe,
     .cancel = cancel,
+    .withdraw = withdraw,
     .progress = progress,
     .subset = subset,
     .close = close_lanes,
@@ -212,15 +228,24 @@ static hc_status check_usable(MPI_Comm comm) {
   return HC_OK;
 }
 
+static hc_status start_meeting(void *comm, hc_transfer *t) {
+  state_of(t)->kind = HC_MPI_COLLECTIVE;
+  return HC_MPI(MPI_Ibarrier, *(MPI_Comm *)comm, &state_of(t)->request);
+}
+
 static hc_status from_mpi(MPI_Comm comm, const hc_info *info, hc_comm **out) {
   if (out) *out = NULL;
   HC_TRY(check_usable(comm));
   hc_mpi_transport mpi = {{.ops = &ops, .name = "mpi", .footprint = sizeof mpi},
                           {MPI_COMM_NULL, MPI_COMM_NULL}};
-  /* Unlike a duplicate, a split takes over none of the caller's hints and attributes. */
-  HC_TRY(HC_MPI(MPI_Comm_split, comm, 0, 0, &mpi.lanes[HC_LANE_LIBRARY]));
   hc_info *hints = NULL;
-  hc_status status = hc_info_resolve(info, &hints), opened = open_lanes(&mpi, hints);
+  hc_status status = hc_info_resolve(info, &hints);
+  MPI_Comm_rank(comm, &mpi.base.rank);
+  hc_status opened = hc_meet(&mpi.base, "hc_comm_from_mpi", hints, start_meeting, &comm);
+  /* Unlike a duplicate, a split takes over none of the caller's hints and attributes. */
+  if (opened == HC_OK) opened = HC_MPI(MPI_Comm_split, comm, 0, 0, &mpi.lanes[HC_LANE_LIBRARY]);
+  if (opened != HC_OK) return hc_info_release(hints), opened;
+  opened = open_lanes(&mpi, hints);
   if (opened == HC_OK) opened = find_host(&mpi);
   status =
       hc_comm_open(&mpi.base, "hc_comm_from_mpi", opened != HC_OK ? opened : status, hints, out);

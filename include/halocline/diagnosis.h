@@ -25,7 +25,7 @@ typedef enum {
   HC_STAGE_COUNT
 } hc_stage;
 
-/** What the completed runs of a plan or operation have done on this rank, forwards and backwards.
+/** What the runs of a plan or operation have done on this rank, forwards and backwards.
  */
 typedef struct {
   int64_t runs;

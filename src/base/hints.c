@@ -54,7 +54,12 @@ static const struct {
     [HC_HINT_POISON] =
         {{"poison", SWITCH, "false",
           "Fills buffers and ghosts with NaN, or a byte pattern, before their data arrives."},
-         false},
+         true},
+    [HC_HINT_TIMERS] = {{"timers", SWITCH, "false", "Times the stages of every run of a plan."},
+                        true},
+    [HC_HINT_TRACE] = {{"trace", "N", "0",
+                        "Each rank times its plans and keeps their last N stages for a trace."},
+                       true},
     [HC_HINT_BATCH_ORDER] = {{"batch_order", "ascending|interleaved", "ascending",
                               "The order in which a batch serves its peers."},
                              false},

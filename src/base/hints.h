@@ -14,6 +14,8 @@ typedef enum {
   HC_HINT_WATCHDOG,
   HC_HINT_CHECK,
   HC_HINT_POISON,
+  HC_HINT_TIMERS,
+  HC_HINT_TRACE,
   HC_HINT_BATCH_ORDER,
   HC_HINT_BATCH_SEND,
   HC_HINT_BATCH_HOLD,
@@ -31,6 +33,9 @@ typedef struct {
 } hc_hints;
 
 enum { HC_ENGINE_MESSAGES, HC_ENGINE_NEIGHBOURHOOD };
+
+/* What the hint `poison` writes: all ones is a NaN in every floating-point type. */
+enum { HC_POISON = 0xff };
 
 /* A hint for MPI. The value lies in the key's allocation. */
 typedef struct {

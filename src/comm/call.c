@@ -71,6 +71,7 @@ typedef struct {
   shape send, recv; /* on this rank */
   hc_strip *lists;  /* room for the parts of both buffers */
   hc_combiner combiner;
+  bool in_place;
   bool to_front; /* the result is made in this rank's part of send, and then moves to its start */
 } draft;
 
@@ -249,7 +250,8 @@ static hc_status place_buffers(draft *d, hc_spacing *spacing) {
   if (hc_spacing_fits(spacing, send, recv)) return check_overlap(d, false);
   spacing->nearest = (uintptr_t)send - (uintptr_t)recv;
   spacing->width = 1, spacing->tied = true;
-  return check_overlap(d, along_edges(d) || !join_in_place(d));
+  d->in_place = !along_edges(d) && join_in_place(d);
+  return check_overlap(d, !d->in_place);
 }
 
 /* ---- Building ---- */
@@ -320,10 +322,27 @@ static void add_rounds(draft *d) {
   if (d->to_front) hc_compute(s, move_to_front, &bytes, sizeof bytes);
 }
 
+static void poison_strip(void *argument, void **slots) {
+  const hc_strip *bytes = argument;
+  memset((char *)slots[bytes->slot] + bytes->first, HC_POISON, bytes->count);
+}
+
+/* Only what the call is about to fill, and does not also read. */
+static void poison_result(draft *d) {
+  hc_schedule *s = &d->schedule;
+  if (d->in_place || (d->call->kind == HC_BCAST_CALL && s->rank == s->root)) return;
+  for (int i = 0; i < (s->recv.list ? nparts_in(d, HC_RECV_SLOT) : 1); i++) {
+    hc_strip part = s->recv.list ? s->recv.list[i] : s->recv.whole;
+    hc_strip bytes = {part.slot, hc_bytes_of(s, part.first), hc_bytes_of(s, part.count)};
+    if (part.count) hc_compute(s, poison_strip, &bytes, sizeof bytes);
+  }
+}
+
 static hc_status build(draft *d, const hc_info *info, hc_plan **plan) {
   hc_schedule *s = &d->schedule;
   hc_signature signature = signature_of(d);
   hc_build_begin(&s->builder, &s->comm->context, d->what->name, HC_CALLER_SLOTS, info);
+  if (s->builder.hints.value[HC_HINT_POISON] && !s->comm->context.device) poison_result(d);
   bool compares = s->builder.hints.value[HC_HINT_CHECK];
   if (compares) hc_plan_comparison(s, d->what->name, &signature, balance_of(d));
   add_rounds(d);

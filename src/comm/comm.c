@@ -19,13 +19,13 @@ static void destroy(hc_context *context) {
   hc_comm *comm = (hc_comm *)context;
   for (int i = 0; i < HC_PART_COUNT; i++)
     if (comm->parts[i].state) comm->parts[i].release(comm->parts[i].state);
+  if (context->family && hc_context_leave(context))
+    free(context->family->spare_entries), free(context->family);
   if (comm->leaders != context->transport) close_transport(comm->leaders);
   close_transport(context->transport);
   if (context->lane) context->lane->ops->close(context->lane);
   hc_device_release(context->device);
   hc_nodes_close(context);
-  if (context->family && hc_context_leave(context))
-    free(context->family->spare_entries), free(context->family);
   free(comm->origin), free(comm);
 }
 
@@ -76,6 +76,7 @@ static hc_status agree_to_open(hc_transport *transport, const char *call, hc_sta
   hc_family family = {0};
   hc_context_init(&context, transport, &family, NULL, hints);
   hc_status agreed = hc_agree_on(&context, call, status, hints, NULL, 0);
+  hc_context_leave(&context);
   return agreed != HC_OK ? agreed : status;
 }
 

@@ -106,9 +106,8 @@ static hc_flight *body_of(hc_batch_message *message, bool synchronous) {
   return &message->body;
 }
 
-/* All ones is a NaN in every floating-point type. */
 static void poison(const hc_batch *batch, const hc_batch_message *message) {
-  if (hint(batch, HC_HINT_POISON)) memset(message->buffer, 0xff, message->length);
+  if (hint(batch, HC_HINT_POISON)) memset(message->buffer, HC_POISON, message->length);
 }
 
 /* Goes straight to a kernel: for a small box, looking for a better order of loops costs more than

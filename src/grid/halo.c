@@ -111,6 +111,30 @@ static void build_moves(hc_builder *b, const hc_halo *halo) {
   hc_moves_free(&moves);
 }
 
+/* Only a failure comes here, so it may search. */
+static void name_point(void *owner, int slot, int64_t offset, char *text, size_t capacity) {
+  const hc_halo *halo = owner;
+  const hc_halo_member *member = halo->members + halo->nfields - 1;
+  while (member->first_slot > slot) member--;
+  const hc_field *field = member->field;
+  int patch = slot - member->first_slot, ndim = field->grid->ndim, ncomp = field->spec.ncomp;
+  const hc_view *view = &field->views[patch];
+  hc_box points = hc_field_points(field, patch);
+  for (int64_t i = 0; i < hc_box_volume(ndim, &points) * ncomp; i++) {
+    int64_t point[HC_MAX_DIM] = {0}, at = i % ncomp * view->comp_stride, rest = i / ncomp;
+    for (int a = 0; a < ndim; rest /= hc_box_extent(&points, a++)) {
+      point[a] = points.lo[a] + rest % hc_box_extent(&points, a);
+      at += (point[a] - view->box.lo[a]) * view->stride[a];
+    }
+    if (at * field->size != offset) continue;
+    if (ncomp > 1) hc_append(text, capacity, "component %d of ", (int)(i % ncomp));
+    hc_append(text, capacity, "\"%.80s\" at %s of %s", field->spec.name,
+              hc_point_text(ndim, point).text,
+              hc_block_text(field->grid->topo, field->grid->patches[patch].block).text);
+    return;
+  }
+}
+
 static hc_status build_plan(hc_context *context, const char *call, hc_status status,
                             const hc_halo_spec *spec, hc_plan **out) {
   hc_halo *halo;
@@ -118,8 +142,9 @@ static hc_status build_plan(hc_context *context, const char *call, hc_status sta
   const char *name = halo->members[0].field->spec.name;
   hc_builder b;
   hc_build_begin(&b, context, call, halo->nslots, spec->info);
-  hc_build_hooks(&b,
-                 (hc_plan_hooks){.owner = halo, .start = hc_halo_bind, .release = hc_halo_free});
+  hc_build_hooks(
+      &b, (hc_plan_hooks){
+              .owner = halo, .start = hc_halo_bind, .release = hc_halo_free, .name = name_point});
   if (halo->nfields == 1) hc_build_label(&b, "the halo of \"%.80s\"", name);
   else hc_build_label(&b, "the halo of \"%.80s\" and %d more", name, halo->nfields - 1);
   for (int i = 0; i < halo->nfields; i++) hc_build_type(&b, halo->members[i].field->spec.type);

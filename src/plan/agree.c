@@ -78,6 +78,7 @@ hc_status hc_agree_on(hc_context *context, const char *call, hc_status status,
     if (i < HC_MAX_FACTS) v.items[FIRST_FACT + i] = facts[i].value;
     else v.items[FACT_COUNT] = (int64_t)hc_mix(v.items[FACT_COUNT], facts[i].value);
 
+  context->position.agreements++;
   hc_tree everyone = {context, call, NULL, context->size, context->rank};
   HC_TRY(hc_tree_merge(&everyone, &v, &scratch, sizeof v, merge));
   if (v.status == HC_OK || v.other.item < FIRST_HINT)

@@ -49,6 +49,41 @@ hc_status hc_board_audit(const hc_context *context) {
   return HC_OK;
 }
 
+static void read_activity(const hc_board *board, char activity[HC_ACTIVITY_BYTES]) {
+  for (int i = 0; i < HC_ACTIVITY_BYTES; i++) activity[i] = board->activity[i];
+}
+
+hc_status hc_fail_astray(int rank, const char *activity, int other, const char *other_activity) {
+  bool first = rank < other;
+  return hc_fail(HC_ERR_MISMATCH,
+                 "rank %d is %s, but rank %d is %s: one has begun a collective where the other has "
+                 "begun a constructor",
+                 first ? rank : other, first ? activity : other_activity, first ? other : rank,
+                 first ? other_activity : activity);
+}
+
+/* The agreements are written first and read last, so they are never older than the collectives. */
+hc_status hc_board_compare(const hc_context *context, const char *activity) {
+  const hc_node *node = &context->node;
+  for (int i = 0; node->boards && i < node->size; i++) {
+    hc_position theirs = {.collectives = node->boards[i].collectives};
+    theirs.agreements = node->boards[i].agreements;
+    if (!hc_has_strayed(theirs, context->position)) continue;
+    char text[HC_ACTIVITY_BYTES];
+    read_activity(&node->boards[i], text);
+    if (*text) return hc_fail_astray(context->rank, activity, node->ranks[i], text);
+  }
+  return HC_OK;
+}
+
+/* A rank that has only heard of a failure passes it on as it is. */
+void hc_word_failure(int rank, const char *message, char *text) {
+  text[0] = '\0';
+  if (!strstr(message, " has given up: "))
+    hc_append(text, HC_MESSAGE_BYTES, "rank %d has given up: ", rank);
+  hc_append(text, HC_MESSAGE_BYTES, "%s", message);
+}
+
 void hc_board_post_failure(const hc_context *context) {
   if (!context->node.boards) return;
   hc_board *board = &context->node.boards[context->node.me];
@@ -61,9 +96,10 @@ hc_status hc_board_health(const hc_context *context) {
   const hc_node *node = &context->node;
   for (int i = 0; node->boards && i < node->size; i++) {
     hc_status failure = node->boards[i].failure;
-    if (failure != HC_OK)
-      return hc_fail(failure, "rank %d has given up: %s", node->ranks[i],
-                     node->boards[i].failure_message);
+    if (failure == HC_OK) continue;
+    char text[HC_MESSAGE_BYTES];
+    hc_word_failure(node->ranks[i], node->boards[i].failure_message, text);
+    return hc_fail(failure, "%s", text);
   }
   return HC_OK;
 }
@@ -76,6 +112,8 @@ void hc_board_post_activity(const hc_family *family, const char *activity) {
     size_t length = strnlen(activity, sizeof board->activity - 1);
     board->activity[length] = '\0';
     while (length--) board->activity[length] = activity[length];
+    board->agreements = c->position.agreements;
+    board->collectives = c->position.collectives;
   }
 }
 
@@ -83,8 +121,8 @@ void hc_board_describe(const hc_context *context, int rank, char *text, size_t c
   int index = hc_node_index(context, rank);
   if (index < 0 || !context->node.boards || rank == context->rank) return;
   const hc_board *board = &context->node.boards[index];
-  char activity[sizeof board->activity];
-  for (size_t i = 0; i < sizeof activity; i++) activity[i] = board->activity[i];
+  char activity[HC_ACTIVITY_BYTES];
+  read_activity(board, activity);
   if (board->failure != HC_OK) hc_append(text, capacity, ", which has given up");
   else
     hc_append(text, capacity, ", which is %s", *activity ? activity : "not waiting in Halocline");

@@ -8,6 +8,8 @@
 
 #include "plan/builder.h"
 
+enum { HC_ACTIVITY_BYTES = 128 };
+
 /* A collective, as the ranks compare it and as a message names it. */
 typedef struct {
   uint64_t digest;
@@ -25,7 +27,8 @@ typedef struct hc_board {
   _Atomic hc_status failure;
   uint64_t failed_in; /* the number of the last call that it entered */
   char failure_message[HC_MESSAGE_BYTES];
-  _Atomic char activity[128];
+  _Atomic char activity[HC_ACTIVITY_BYTES];
+  _Atomic uint64_t collectives, agreements; /* its position at its last long wait */
 } hc_board;
 
 hc_call hc_call_of(const char *name, const hc_signature *signature);
@@ -49,6 +52,19 @@ static inline const hc_call *hc_board_read(const hc_context *context, int index)
  * current one, or has found that out. */
 hc_status hc_board_audit(const hc_context *context);
 
+/* Whether one rank has begun a collective where the other has begun a constructor. The two
+ * positions may be of any age. */
+static inline bool hc_has_strayed(hc_position one, hc_position other) {
+  return one.collectives > other.collectives && one.agreements < other.agreements;
+}
+/* HC_ERR_MISMATCH for two such ranks, with what they are doing. */
+hc_status hc_fail_astray(int rank, const char *activity, int other, const char *other_activity);
+/* Fails in that way if a rank of the node has begun a collective in place of this one's
+ * constructor. */
+hc_status hc_board_compare(const hc_context *context, const char *activity);
+
+/* What others are told of a rank's failure; text has HC_MESSAGE_BYTES. */
+void hc_word_failure(int rank, const char *message, char *text);
 void hc_board_post_failure(const hc_context *context);
 /* Fails if a rank of the node has. */
 hc_status hc_board_health(const hc_context *context);

@@ -65,6 +65,7 @@ void *hc_build_buffer(hc_builder *b, int64_t bytes) {
   void *buffer = b->plan->kept->buffer = hc_alloc_buffer(bytes);
   if (!buffer) hc_build_note(b, HC_ERR_MEMORY);
   else b->plan->buffer_bytes += bytes;
+  if (buffer && b->hints.value[HC_HINT_POISON]) memset(buffer, HC_POISON, bytes);
   return buffer;
 }
 

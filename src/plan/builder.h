@@ -27,6 +27,8 @@ typedef struct {
   void (*finish)(void *owner, void **slots);
   /* With the plan, or when building it fails. */
   void (*release)(void *owner);
+  /* Appends to text, for a message, which element lies at that many bytes from a slot's pointer. */
+  void (*name)(void *owner, int slot, int64_t offset, char *text, size_t capacity);
 } hc_plan_hooks;
 
 /* What the ranks of a node compare at each run of a queued plan, whose run then ends on none before

@@ -39,6 +39,9 @@ typedef struct {
   uint64_t offset;  /* 0 in segment 0: this copy has been packed */
 } hc_offer;
 
+/* A plan's tags, from its first. A message that goes the wrong way meets no receive. */
+enum { HC_TAG_FORWARDS, HC_TAG_BACKWARDS, HC_TAG_GREETING, HC_TAGS_PER_PLAN };
+
 /* The state of a frame's offers, which lies in its inline payload. */
 enum { HC_PACKED, HC_OFFERED, HC_TAKEN, HC_WITHDRAWN };
 
@@ -55,6 +58,7 @@ typedef struct {
   enum { HC_UNSENT, HC_SENDING, HC_SENT } sending;
   bool received;
   hc_frame *offered;
+  int64_t offered_bytes;
   double offered_since;
   unsigned idle;
   hc_posting send, receive;
@@ -76,6 +80,9 @@ typedef struct {
 
 extern const hc_plan_kind hc_connected_kind;
 
+/* Fails the context, since that rank runs the plan in another way. */
+void hc_connected_clash(const hc_plan *plan, int rank);
+
 static inline hc_copy *hc_long_copies(const hc_cargo *cargo) {
   return cargo->copies + cargo->count - cargo->nlong;
 }
@@ -93,7 +100,7 @@ bool hc_offers_make(const hc_plan *plan, hc_peer *peer, hc_frame *frame);
 /* Copies or unpacks each. Returns false, having done nothing, if the frame is not ready. */
 bool hc_offers_take(const hc_plan *plan, hc_peer *peer, hc_frame *frame);
 /* Whether the peer has done with this rank's arrays, or no longer needs them. */
-bool hc_offers_settled(const hc_plan *plan, hc_peer *peer);
+bool hc_offers_settled(hc_plan *plan, hc_peer *peer);
 void hc_offers_cancel(const hc_plan *plan, hc_peer *peer);
 /* What would be offered with the arrays that are bound now. */
 int64_t hc_offered_bytes(const hc_plan *plan, hc_peer *peer);

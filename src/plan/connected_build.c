@@ -1,4 +1,5 @@
 #include "plan/connected.h"
+#include "plan/observer.h"
 #include "plan/setup.h"
 
 #include <string.h>
@@ -144,15 +145,18 @@ static hc_status connect(hc_builder *b, bool reversible) {
   HC_TRY(hc_agree_on(context, b->call, b->status, &b->hints, NULL, 0));
   if (!c) return b->status;
   HC_TRY(check_messages_match(context, c));
-  c->tag = HC_TAG_PLANS + (int)(context->nconnected++ % (HC_TAG_LIMIT - HC_TAG_PLANS));
+  int turn = (int)(context->nconnected++ % ((HC_TAG_LIMIT - HC_TAG_PLANS) / HC_TAGS_PER_PLAN));
+  c->tag = HC_TAG_PLANS + turn * HC_TAGS_PER_PLAN;
   const int64_t *parts = hc_mailboxes_open(b, c);
+  /* A neighbourhood collective has no tags to keep apart ranks that run different ways. */
   bool collective = b->hints.value[HC_HINT_ENGINE] == HC_ENGINE_NEIGHBOURHOOD &&
-                    context->transport->ops->neighbourhood;
+                    !b->hints.value[HC_HINT_CHECK] && context->transport->ops->neighbourhood;
   for (hc_peer *p = c->peers; p < c->peers_end; p++)
     if (!p->shared)
       give_buffer(b, &p->out, reversible || collective),
           give_buffer(b, &p->in, reversible || collective);
   if (collective) hc_build_note(b, open_neighbourhood(b, c));
+  hc_observer_attach(b);
   HC_TRY(hc_agree(context, b->call, b->status));
   hc_mailboxes_match(b, c, parts);
   return HC_OK;

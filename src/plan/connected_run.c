@@ -65,20 +65,18 @@ static bool send_frame(const hc_plan *plan, hc_peer *p) {
   return true;
 }
 
+void hc_connected_clash(const hc_plan *plan, int rank) {
+  hc_set_error("rank %d and rank %d do not run %s in the same direction, or with the same operator",
+               plan->context->rank, rank, plan->label ? plan->label : "the plan");
+  hc_context_fail(plan->context, HC_ERR_MISMATCH);
+}
+
 static bool receive_frame(const hc_plan *plan, hc_peer *p) {
   const hc_connected *c = plan->body;
   const hc_cargo *cargo = incoming(c, p);
   hc_frame *frame = hc_channel_peek(&p->channel);
   if (!frame) return false;
-  if (frame->signature != c->stamp) {
-    hc_context_fail(
-        plan->context,
-        hc_fail(
-            HC_ERR_MISMATCH,
-            "rank %d and rank %d do not run %s in the same direction, or with the same operator",
-            plan->context->rank, p->rank, plan->label ? plan->label : "the plan"));
-    return false;
-  }
+  if (frame->signature != c->stamp) return hc_connected_clash(plan, p->rank), false;
   bool offers = cargo->matched_bytes && !c->backwards;
   if (offers && !hc_offers_take(plan, p, frame)) return false;
   unpack(plan, cargo->copies, cargo->count - (offers ? cargo->nlong : 0),
@@ -102,7 +100,7 @@ static bool post(const hc_plan *plan, hc_peer *p, bool send) {
     pack(plan, cargo->copies, cargo->count, data);
   }
   return p->collective || hc_post(send ? &p->send : &p->receive, plan->context, send, p->rank,
-                                  c->tag, data, cargo->bytes);
+                                  c->tag + c->backwards, data, cargo->bytes);
 }
 
 static bool arrived(const hc_plan *plan, const hc_peer *p, hc_posting *own) {
@@ -118,7 +116,7 @@ static bool advance_receive(const hc_plan *plan, hc_peer *p) {
   return p->received = true;
 }
 
-static bool advance_send(const hc_plan *plan, hc_peer *p) {
+static bool advance_send(hc_plan *plan, hc_peer *p) {
   if (p->sending == HC_UNSENT) return send_frame(plan, p);
   if (!(p->shared ? hc_offers_settled(plan, p) : arrived(plan, p, &p->send))) return false;
   p->sending = HC_SENT;
@@ -189,6 +187,15 @@ static void describe(hc_request *request, char *text, size_t capacity) {
   hc_plan_describe(plan, &awaited, text, capacity);
 }
 
+static void audit(hc_request *request) {
+  const hc_plan *plan = (hc_plan *)request;
+  hc_connected *c = plan->body;
+  for (hc_peer *p = c->peers; p < c->peers_end && !request->complete; p++)
+    if (hc_posting_next_tag(&p->receive) == c->tag + !c->backwards &&
+        hc_posting_withdraw(&p->receive))
+      hc_connected_clash(plan, p->rank);
+}
+
 static hc_traffic traffic(hc_plan *plan) {
   const hc_connected *c = plan->body;
   hc_traffic t = {0};
@@ -217,4 +224,4 @@ static void destroy(hc_plan *plan) {
 }
 
 const hc_plan_kind hc_connected_kind = {
-    {advance, describe, abandon, hc_plan_consume}, begin, traffic, destroy};
+    {advance, describe, abandon, hc_plan_consume, audit}, begin, traffic, destroy};

@@ -1,4 +1,5 @@
 #include "plan/board.h"
+#include "plan/notices.h"
 #include "plan/request.h"
 #include "transport/device_lane.h"
 
@@ -17,8 +18,12 @@ void hc_context_init(hc_context *context, hc_transport *transport, hc_family *fa
 }
 
 bool hc_context_leave(hc_context *context) {
+  hc_notices_close(context);
+  free(context->profile);
   for (hc_context **link = &context->family->contexts; *link;) {
-    if ((*link)->parent == context) (*link)->parent = context->parent;
+    hc_context *child = (*link)->parent == context ? *link : NULL;
+    if (child) child->parent = context->parent;
+    if (child && !child->watchdog.handler) child->watchdog = context->watchdog;
     if (*link == context) *link = context->next;
     else link = &(*link)->next;
   }
@@ -42,6 +47,7 @@ hc_status hc_context_fail(hc_context *context, hc_status status) {
     c->failure = status;
     snprintf(c->failure_message, sizeof c->failure_message, "%s", message);
     hc_board_post_failure(c);
+    hc_notices_post_failure(c);
     if (c->lane) c->lane->ops->abort(c->lane);
     c->queue = NULL, c->queue_end = &c->queue;
   }

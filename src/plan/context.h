@@ -5,18 +5,27 @@
 #include "transport/segment.h"
 #include "transport/transport.h"
 
-#include <halocline/plan.h>
+#include <halocline/diagnosis.h>
 
 typedef struct hc_device hc_device;           /* memory/device.h */
 typedef struct hc_device_lane hc_device_lane; /* transport/device_lane.h */
 
 /* What a communicator shares with its relatives. */
 typedef struct {
-  hc_request *first, **end;       /* not yet consumed, oldest first */
-  hc_segment *segments;           /* the arrays in shared memory that this rank has mapped */
-  struct hc_context *contexts;    /* the relatives, which own this together */
-  struct hc_entry *spare_entries; /* room that one small builder leaves to the next */
+  hc_request *first, **end;          /* not yet consumed, oldest first */
+  hc_segment *segments;              /* the arrays in shared memory that this rank has mapped */
+  struct hc_context *contexts;       /* the relatives, which own this together */
+  struct hc_entry *spare_entries;    /* room that one small builder leaves to the next */
+  hc_request *awaited;               /* what the rank is blocked on, once a poll has found it so */
+  double lap;                        /* where the last timed stage ended */
+  double looked_at;                  /* when a test last looked after the other ranks */
+  struct hc_description *describing; /* which hc_describe_peers then fills in place of its text */
 } hc_family;
+
+/* How many calls of two sorts a rank has begun. All ranks make them in the same order. */
+typedef struct {
+  uint64_t collectives, agreements;
+} hc_position;
 
 /* Each rank's room for the user's messages to the others of its node. */
 enum { HC_MAIL_BYTES = 288 << 10 };
@@ -49,14 +58,22 @@ typedef struct hc_context {
 
   hc_plan *queue, **queue_end; /* collectives in flight: only the first is running */
   uint64_t ncalls;             /* collectives so far that had a roll call */
-  uint64_t nconnected;         /* plans so far, from which each takes its tag */
-  uint64_t id;                 /* equal on all ranks, and different from every relative's */
+  hc_position position;
+  uint64_t nconnected; /* plans so far, from which each takes its tag */
+  uint64_t id;         /* equal on all ranks, and different from every relative's */
 
   /* Nodes, by ranks_per_node or the real ones, in the order of their first ranks. Node n has the
    * ranks by_node[node_start[n]] to by_node[node_start[n + 1] - 1], ascending. shared_memory plays
    * no part in this. */
   int nnodes, *node_of, *node_start, *by_node;
   hc_node node;
+
+  struct {
+    hc_watchdog_handler *handler; /* NULL: the parent's */
+    void *context;
+  } watchdog;
+  struct hc_notices *notices; /* NULL until they are needed */
+  struct hc_profile *profile; /* likewise */
 
   hc_hints hints;
   char failure_message[HC_MESSAGE_BYTES];
@@ -65,7 +82,7 @@ typedef struct hc_context {
 /* Makes a zeroed context fit to send messages, as a member of the family, which may be zeroed. */
 void hc_context_init(hc_context *context, hc_transport *transport, hc_family *family,
                      hc_context *parent, const hc_hints *hints);
-/* Takes it out of its family, and returns whether that is now empty. */
+/* Takes it out of its family, while its transport is open. Returns whether that is now empty. */
 bool hc_context_leave(hc_context *context);
 
 static inline hc_context *hc_context_retain(hc_context *context) {

@@ -39,15 +39,16 @@ bool hc_offers_make(const hc_plan *plan, hc_peer *peer, hc_frame *frame) {
   const hc_cargo *out = &peer->out;
   const hc_copy *copies = hc_long_copies(out);
   hc_offer *offers = offers_in(frame);
-  bool any = false;
+  peer->offered_bytes = 0;
   for (int64_t i = 0; i < out->nlong; i++) {
     const char *array = plan->slots.items[copies[i].from.slot];
     hc_offer offer = out->longs[i].matched ? locate(plan->context, peer, array) : (hc_offer){0};
     /* An offer that is left as it was stays in the reader's cache. */
     if (offers[i].segment != offer.segment || offers[i].offset != offer.offset) offers[i] = offer;
-    if (is_made(offer)) any = true;
+    if (is_made(offer)) peer->offered_bytes += hc_copy_bytes(&copies[i]);
     else hc_copy_run(&copies[i], peer->mailboxes[0], array);
   }
+  bool any = peer->offered_bytes;
   atomic_store_explicit(state_of(frame), any ? HC_OFFERED : HC_PACKED, memory_order_relaxed);
   peer->offered = any ? frame : NULL, peer->offered_since = 0, peer->idle = 0;
   return any;
@@ -91,9 +92,11 @@ static bool has_waited_enough(const hc_plan *plan, hc_peer *peer) {
   return now - peer->offered_since > 10e-6 + (double)peer->out.matched_bytes / 4e9;
 }
 
-bool hc_offers_settled(const hc_plan *plan, hc_peer *peer) {
+bool hc_offers_settled(hc_plan *plan, hc_peer *peer) {
   hc_frame *frame = peer->offered;
-  if (!hc_channel_drained(&peer->channel)) {
+  if (hc_channel_drained(&peer->channel)) {
+    plan->taken.messages++, plan->taken.bytes += peer->offered_bytes;
+  } else {
     if (!has_waited_enough(plan, peer) || !claim(frame, HC_WITHDRAWN)) return false;
     const hc_copy *copies = hc_long_copies(&peer->out);
     for (int64_t i = 0; i < peer->out.nlong; i++)

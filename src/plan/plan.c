@@ -1,6 +1,8 @@
 /* Starting, keeping and releasing plans. */
 #include "plan/plan.h"
 
+#include "plan/observer.h"
+
 void **hc_plan_slots(hc_plan *plan) { return plan->slots.items; }
 bool hc_plan_busy(const hc_plan *plan) { return plan->busy; }
 
@@ -51,7 +53,8 @@ static hc_status start(hc_plan *plan, const char *call, const hc_combiner *fold,
   if (plan->pinned) hc_plan_retain(plan), hc_context_retain(context);
   if (plan->hooks.start) plan->hooks.start(plan->hooks.owner, plan->slots.items);
   hc_request_start(&plan->request, &plan->kind->request, context, call, opts ? opts->info : NULL);
-  plan->kind->begin(plan, fold);
+  plan->runs[fold != NULL]++;
+  (plan->observer ? hc_observer_begin : plan->kind->begin)(plan, fold);
   return hc_request_submit(&plan->request, opts);
 }
 
@@ -67,7 +70,9 @@ static hc_status check_run(const hc_plan *plan, const hc_opts *opts) {
 
 hc_status hc_plan_run(hc_plan *plan, const hc_opts *opts) {
   HC_TRY(hc_within(__func__, check_run(plan, opts)));
-  return plan->run ? plan->run(plan->hooks.owner, opts) : start(plan, __func__, NULL, opts);
+  if (!plan->run) return start(plan, __func__, NULL, opts);
+  plan->runs[0]++;
+  return plan->run(plan->hooks.owner, opts);
 }
 
 static hc_status check_reverse(const hc_plan *plan, hc_op op, const hc_opts *opts,

@@ -13,12 +13,19 @@ typedef struct {
   void (*destroy)(hc_plan *);
 } hc_plan_kind;
 
+/* What peers have copied straight from this rank's arrays. */
+typedef struct {
+  int64_t messages, bytes;
+} hc_taken;
+
 struct hc_plan {
   hc_request request;
   const hc_plan_kind *kind;
   void *body; /* the kind's own */
   hc_context *context;
   HC_LIST(void *) slots;
+  struct hc_observer *observer; /* or NULL */
+  int64_t runs[2];              /* forwards and backwards */
   hc_plan_hooks hooks;
   hc_status (*run)(void *owner, const hc_opts *); /* of a wrapped plan */
   int refs; /* besides the first; one thread at a time uses a plan */
@@ -30,6 +37,7 @@ struct hc_plan {
   HC_LIST(hc_type) types; /* that a reverse run combines, on any rank */
   struct hc_kept *kept;
   int64_t buffer_bytes;
+  hc_taken taken;
 };
 
 /* What a builder has been told. */

@@ -11,3 +11,16 @@ void hc_posting_fail(const hc_posting *p, hc_context *context, hc_status status)
                 context->rank, p->bytes, p->peer, status == HC_OK ? "fewer" : "more");
   hc_context_fail(context, status);
 }
+
+int hc_posting_next_tag(const hc_posting *p) {
+  hc_transfer probe = {.peer = p->peer, .tag = HC_ANY};
+  bool found = false;
+  return p->with && p->with->ops->probe(p->with, &probe, &found) == HC_OK && found ? probe.tag
+                                                                                   : HC_ANY;
+}
+
+bool hc_posting_withdraw(hc_posting *p) {
+  if (!p->with->ops->withdraw(p->with, &p->transfer)) return false;
+  p->with = NULL;
+  return true;
+}

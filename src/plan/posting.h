@@ -43,6 +43,14 @@ static inline bool hc_posting_done(hc_posting *p, hc_context *context) {
   return false;
 }
 
+/* The tag of the oldest message from the peer of an unfinished receive that no receive has matched,
+ * or HC_ANY. */
+int hc_posting_next_tag(const hc_posting *p);
+
+/* Whether no message had matched a receive, which is then cancelled. A sender's messages match in
+ * order, so this proves that the one at hc_posting_next_tag was sent in place of its own. */
+bool hc_posting_withdraw(hc_posting *p);
+
 /* Returns false if the back end may still use the buffer. */
 static inline bool hc_posting_cancel(hc_posting *p) {
   hc_transport *with = p->with;

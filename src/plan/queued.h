@@ -68,7 +68,8 @@ typedef struct {
   enum { HC_QUEUED, HC_BETWEEN_ROUNDS, HC_IN_ROUND } phase;
   int nseen; /* of the unheard */
   unsigned idle;
-  uint64_t stamp; /* of this run, in its frames' signatures */
+  uint64_t stamp;  /* of this run, in its frames' signatures */
+  uint64_t number; /* of this run among the context's collectives */
   hc_posting native;
 } hc_queued;
 

@@ -1,3 +1,4 @@
+#include "plan/observer.h"
 #include "plan/queued.h"
 
 /* Where the next items go. */
@@ -148,5 +149,6 @@ hc_status hc_build_queued(hc_builder *b, const hc_signature *signature, hc_plan 
   q->roll_call = signature && hc_build_shares_memory(b);
   if (q->roll_call) list_unheard(b->context, q);
   b->plan->kind = &hc_queued_kind, b->plan->body = q;
+  hc_observer_attach(b);
   return hc_build_end(b, b->status, out);
 }

@@ -1,3 +1,4 @@
+#include "plan/observer.h"
 #include "plan/queued.h"
 
 #include <inttypes.h>
@@ -43,13 +44,14 @@ static bool push_chunk(const hc_plan *plan, hc_stream *s) {
   return true;
 }
 
-static void reject_frame(const hc_plan *plan, const hc_stream *s) {
+static void reject(const hc_plan *plan, const hc_stream *s) {
   hc_context *context = plan->context;
   hc_status status = ((hc_queued *)plan->body)->roll_call ? hc_board_audit(context) : HC_OK;
   if (status == HC_OK)
     status = hc_fail(HC_ERR_MISMATCH,
                      "rank %d expects %" PRId64
-                     " bytes from rank %d, which sends another count or is in another call",
+                     " bytes from rank %d, which is in another call or has another count, type, "
+                     "operator or root; the hint check=true tells which",
                      context->rank, s->bytes, s->peer);
   hc_context_fail(context, status);
 }
@@ -63,7 +65,7 @@ static bool may_reach(const hc_stream *s, int64_t end) {
 static bool pull_chunk(const hc_plan *plan, hc_stream *s) {
   hc_frame *frame = hc_channel_peek(s->channel);
   if (!frame) return false;
-  if (frame->signature != signature_of(plan->body, s)) return reject_frame(plan, s), false;
+  if (frame->signature != signature_of(plan->body, s)) return reject(plan, s), false;
   int64_t bytes = hc_min(s->chunk, s->bytes - s->moved);
   if (!may_reach(s, s->moved + bytes)) return false;
   carry(plan, s, hc_pool_payload(s->pool, frame, bytes), bytes, false);
@@ -73,24 +75,38 @@ static bool pull_chunk(const hc_plan *plan, hc_stream *s) {
   return true;
 }
 
+/* A message that belongs to another call, or has another length, almost surely meets no receive.
+ * So it is neither taken for the right one nor, as Open MPI would, written past a short buffer. */
+static int tag_of(const hc_queued *q, const hc_stream *s) {
+  uint64_t mixed = hc_mix(q->call.digest, s->bytes) + q->number;
+  return HC_TAG_COLLECTIVES + (int)(mixed % (HC_TAG_PLANS - HC_TAG_COLLECTIVES));
+}
+
 static bool post(const hc_plan *plan, hc_stream *s, bool sending) {
   const hc_queued *q = plan->body;
   char *data =
       s->staged_at < 0 ? address(plan->slots.items, s->pieces->at) : q->staging + s->staged_at;
   if (sending && s->staged_at >= 0) carry(plan, s, data, s->bytes, true);
-  return hc_post(&s->posting, plan->context, sending, s->peer, HC_TAG_COLLECTIVE, data, s->bytes);
+  return hc_post(&s->posting, plan->context, sending, s->peer, tag_of(q, s), data, s->bytes);
 }
 
 static bool advance_send(const hc_plan *plan, hc_stream *s) {
-  if (s->channel) return push_chunk(plan, s);
+  if (s->channel) {
+    if (!push_chunk(plan, s)) return false;
+    return hc_lap(plan, HC_STAGE_PACK), true;
+  }
   return s->done = hc_posting_done(&s->posting, plan->context);
 }
 
 static bool advance_receive(const hc_plan *plan, hc_stream *s) {
-  if (s->channel) return pull_chunk(plan, s);
+  if (s->channel) {
+    if (!pull_chunk(plan, s)) return false;
+    return hc_lap(plan, HC_STAGE_UNPACK), true;
+  }
   if (!hc_posting_done(&s->posting, plan->context) || !may_reach(s, s->bytes)) return false;
   if (s->staged_at >= 0)
     carry(plan, s, ((hc_queued *)plan->body)->staging + s->staged_at, s->bytes, false);
+  hc_lap(plan, HC_STAGE_UNPACK);
   return s->done = true;
 }
 
@@ -129,6 +145,7 @@ static void enter_round(const hc_plan *plan, const hc_round *round) {
   for (const hc_step *step = round->steps; step < round->steps_end && !plan->request.complete;
        step++)
     take_step(plan, step);
+  hc_lap(plan, HC_STAGE_PACK);
 }
 
 /* Returns whether the round has ended. */
@@ -194,6 +211,7 @@ static void begin(hc_plan *plan, const hc_combiner *fold) {
   (void)fold;
   hc_queued *q = plan->body;
   q->next = NULL, q->round = q->rounds, q->phase = HC_QUEUED, q->nseen = 0, q->idle = 0;
+  q->number = plan->context->position.collectives++;
   *plan->context->queue_end = plan;
   plan->context->queue_end = &q->next;
 }
@@ -218,7 +236,24 @@ static void describe(hc_request *request, char *text, size_t capacity) {
   if (q->phase == HC_IN_ROUND && !awaited.count)
     for (const hc_stream *s = q->round->sends; s < q->round->end; s++)
       if (!s->done) hc_awaited_add(&awaited, s->peer);
+  if (q->native.with && !awaited.count) /* the back end does not say which of them it is */
+    for (int n = 0; n < context->nnodes; n++)
+      if (n != context->node_of[context->rank])
+        hc_awaited_add(&awaited, context->by_node[context->node_start[n]]);
   hc_plan_describe(plan, &awaited, text, capacity);
+}
+
+static void audit(hc_request *request) {
+  const hc_plan *plan = request->context->queue;
+  const hc_queued *q = plan ? plan->body : NULL;
+  if (!q || q->phase != HC_IN_ROUND) return;
+  for (hc_stream *s = q->round->receives; s < q->round->end; s++) {
+    int tag = hc_posting_next_tag(&s->posting);
+    if (tag < HC_TAG_COLLECTIVES || tag >= HC_TAG_PLANS || !hc_posting_withdraw(&s->posting))
+      continue;
+    reject(plan, s);
+    return;
+  }
 }
 
 static bool meets_earlier(const hc_queued *q, const hc_stream *stream) {
@@ -248,4 +283,5 @@ static hc_traffic traffic(hc_plan *plan) {
   return t;
 }
 
-const hc_plan_kind hc_queued_kind = {{advance, describe, abandon, hc_plan_consume}, begin, traffic};
+const hc_plan_kind hc_queued_kind = {
+    {advance, describe, abandon, hc_plan_consume, audit}, begin, traffic};

@@ -39,6 +39,7 @@ void hc_request_complete(hc_request *request, hc_status status) {
 static hc_status consume(hc_request *request) {
   if ((*request->link = request->next)) request->next->link = request->link;
   else request->context->family->end = request->link;
+  if (request->ops->conclude) request->ops->conclude(request);
   hc_status status = request->status;
   char *message = request->message;
   const char *call = request->call;
@@ -79,9 +80,14 @@ static hc_request *poll(int count, hc_request *const *requests, bool all, bool *
 
 static void await(int count, hc_request *const *requests, bool all) {
   hc_watch watch = {0};
+  hc_request *awaited = NULL;
   for (unsigned idle = 0;;) {
     bool moved = false;
     hc_request *pending = poll(count, requests, all, &moved);
+    if (pending != awaited) {
+      if (awaited) awaited->context->family->awaited = NULL;
+      if ((awaited = pending)) pending->context->family->awaited = pending;
+    }
     if (!pending) break;
     if (moved) idle = 0;
     else if (++idle < SPINS) continue;

@@ -13,6 +13,10 @@ typedef struct {
   void (*abandon)(hc_request *);
   /* The request has been waited for: give back what it holds. May be NULL. */
   void (*consume)(hc_request *);
+  /* It has long been idle: fail the context if it can be shown to wait in vain. May be NULL. */
+  void (*audit)(hc_request *);
+  /* Just before `consume`, while its status may still change. May be NULL. */
+  void (*conclude)(hc_request *);
 } hc_request_ops;
 
 /* The first member of an operation's own struct. */

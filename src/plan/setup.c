@@ -22,18 +22,41 @@ static bool advance(hc_request *request) {
 
 static void describe(hc_request *request, char *text, size_t capacity) {
   hc_append(text, capacity, "in %s", ((step *)request)->call);
-  hc_describe_peers(request->context, &((step *)request)->posting.peer, 1, text, capacity);
+  const int *peer = &((step *)request)->posting.peer;
+  if (*peer == HC_ANY) hc_append(text, capacity, " for the other ranks to call it");
+  else hc_describe_peers(request->context, peer, 1, text, capacity);
 }
 
 static void abandon(hc_request *request) { hc_posting_cancel(&((step *)request)->posting); }
 
-static hc_status pass(const hc_tree *tree, bool send, int index, void *data, int64_t bytes) {
-  static const hc_request_ops ops = {advance, describe, abandon};
-  step s = {.call = tree->call};
-  hc_request_start(&s.request, &ops, tree->context, NULL, NULL);
-  hc_post(&s.posting, tree->context, send, tree->ranks ? tree->ranks[index] : index, HC_TAG_SETUP,
-          data, bytes);
+static const hc_request_ops step_ops = {advance, describe, abandon};
+
+hc_status hc_setup_pass(hc_context *context, const char *call, bool send, int peer, void *data,
+                        int64_t bytes) {
+  step s = {.call = call};
+  hc_request_start(&s.request, &step_ops, context, NULL, NULL);
+  hc_post(&s.posting, context, send, peer, HC_TAG_SETUP, data, bytes);
   return hc_wait(&s.request);
+}
+
+/* The context takes itself for the only rank, so it neither sends nor reads anything. */
+hc_status hc_meet(const hc_transport *transport, const char *call, const hc_info *hints,
+                  hc_status (*start)(void *, hc_transfer *), void *argument) {
+  const hc_transport_ops *all = transport->ops;
+  hc_transport_ops ops = {.test = all->test, .cancel = all->cancel, .time = all->time};
+  hc_transport alone = {.ops = &ops, .rank = transport->rank, .size = 1};
+  hc_context context = {0};
+  hc_family family = {0};
+  hc_context_init(&context, &alone, &family, NULL, hints ? &hints->hints : &(hc_hints){0});
+  step s = {.call = call, .posting.peer = HC_ANY};
+  hc_request_start(&s.request, &step_ops, &context, NULL, NULL);
+  hc_posting_adopt(&s.posting, &context, &alone, start(argument, &s.posting.transfer));
+  return hc_wait(&s.request);
+}
+
+static hc_status pass(const hc_tree *tree, bool send, int index, void *data, int64_t bytes) {
+  int peer = tree->ranks ? tree->ranks[index] : index;
+  return hc_setup_pass(tree->context, tree->call, send, peer, data, bytes);
 }
 
 hc_status hc_tree_merge(const hc_tree *tree, void *data, void *scratch, int64_t bytes,

@@ -26,6 +26,16 @@ static inline hc_status hc_agree(hc_context *context, const char *call, hc_statu
   return agreed != HC_OK ? agreed : status;
 }
 
+/* One end of a message between two ranks that are in the same collective call. */
+hc_status hc_setup_pass(hc_context *context, const char *call, bool send, int peer, void *data,
+                        int64_t bytes);
+
+/* For a back end's constructor that is about to block where no watchdog can look. Waits, with the
+ * watchdog and timeout of the hints, for a barrier that `start` begins. It uses only the
+ * transport's rank, test, cancel and time. */
+HC_EXPORT hc_status hc_meet(const hc_transport *transport, const char *call, const hc_info *hints,
+                            hc_status (*start)(void *argument, hc_transfer *), void *argument);
+
 /* Merges into data what has come from higher ranks. */
 typedef void hc_merge_fn(void *data, const void *later, int64_t bytes);
 /* Adds uint64_t words. */

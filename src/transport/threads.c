@@ -12,7 +12,8 @@
 #include <string.h>
 
 /* A user's standard send up to this size is buffered, as programs written for MPI tend to assume.
- * The library's own never are, so that plans run without allocating. */
+ * So is a notice, which may outlive its sender; the library's other messages never are, so that
+ * plans run without allocating. */
 enum { EAGER_BYTES = 64 << 10 };
 
 typedef enum { WAITING, BUFFERED, DONE, TRUNCATED } phase;
@@ -97,7 +98,8 @@ static inbox *address(hc_transport *transport, hc_transfer *transfer, int rank) 
 
 /* A copy that completes the send at once, or the send itself. */
 static hc_transfer *buffered(hc_transfer *send) {
-  if (send->lane != HC_LANE_USER || send->synchronous || send->bytes > EAGER_BYTES) return send;
+  bool may_buffer = send->lane == HC_LANE_USER || send->tag == HC_TAG_NOTICE;
+  if (!may_buffer || send->synchronous || send->bytes > EAGER_BYTES) return send;
   hc_transfer *copy = malloc(sizeof *copy + send->bytes);
   if (!copy) return send;
   memcpy(copy, send, sizeof *copy);
@@ -170,6 +172,14 @@ static bool cancel(hc_transport *transport, hc_transfer *transfer) {
   return true;
 }
 
+static bool withdraw_receive(hc_transport *transport, hc_transfer *receive) {
+  inbox *box = &((hc_thread_transport *)transport)->world->inboxes[posting_of(receive)->inbox];
+  pthread_mutex_lock(&box->lock);
+  bool unmatched = withdraw(&box->receives, receive);
+  pthread_mutex_unlock(&box->lock);
+  return unmatched;
+}
+
 static hc_status health(hc_transport *transport) {
   const hc_world *world = ((hc_thread_transport *)transport)->world;
   if (world->failure == HC_OK) return HC_OK;
@@ -202,6 +212,7 @@ static const hc_transport_ops ops = {
     .test = test,
     .probe = probe,
     .cancel = cancel,
+    .withdraw = withdraw_receive,
     .health = health,
     .subset = subset,
     .close = leave,

@@ -11,11 +11,12 @@ enum { HC_ANY = -1 /* source or tag of a receive */, HC_TAG_LIMIT = 32768 };
 /* Who uses which tags of the library's lane. */
 enum {
   HC_TAG_SETUP,
-  HC_TAG_COLLECTIVE,
+  HC_TAG_NOTICE,
   HC_TAG_SUBSET, /* the back end's, while it makes a subset */
   HC_TAG_UNUSED,
-  HC_TAG_EXCHANGE = 16, /* from here, sparse exchanges and batches */
-  HC_TAG_PLANS = 1024,  /* from here, connected plans in turn */
+  HC_TAG_EXCHANGE = 16,      /* from here, sparse exchanges and batches */
+  HC_TAG_COLLECTIVES = 1024, /* from here, by the call's number and signature and the length */
+  HC_TAG_PLANS = HC_TAG_COLLECTIVES + 8192, /* from here, connected plans in turn */
 };
 
 /* One send or receive. It belongs to the caller, and stays in place from its start until it has
@@ -60,6 +61,8 @@ typedef struct {
   hc_status (*probe)(hc_transport *, hc_transfer *, bool *found);
   /* Gives up on a transfer after a failure. Returns false if its buffer may still be read. */
   bool (*cancel)(hc_transport *, hc_transfer *);
+  /* Cancels a receive only if no message has matched it yet, and returns whether it did. */
+  bool (*withdraw)(hc_transport *, hc_transfer *);
   /* Lets the program's own traffic advance. May be NULL. */
   void (*progress)(hc_transport *);
   /* Fails if a rank is known to have given up. May be NULL. */
@@ -82,6 +85,7 @@ struct hc_transport {
   const char *name;
   int rank, size;
   bool one_address_space;    /* ranks are threads */
+  bool littered;             /* it may have carried messages that nobody receives */
   uint64_t host;             /* equal on the ranks that can share memory, and only on those */
   size_t footprint;          /* of the back end's struct */
   size_t footprint_per_rank; /* what a subset needs besides, after that struct */
