@@ -1,12 +1,14 @@
 /** @file
  * Back ends by name, for programs that read theirs from their input and link only the core.
  *
- * The names are "serial", "threads:N" for N ranks, "mpi" and "auto", which means "mpi" in a process
- * that mpiexec or srun started and "serial" otherwise. Case, and blanks and quotes round a name, do
- * not matter. An add-on is loaded on first use from the core library's folder.
+ * The names are "serial", "threads:N" for N ranks, "mpi", "nccl" and "auto", which means "mpi" in a
+ * process that mpiexec or srun started and "serial" otherwise. Case, and blanks and quotes round a
+ * name, do not matter. An add-on is loaded on first use from the core library's folder.
  *
  * "mpi" means all of MPI_COMM_WORLD. If the program has not started MPI, Halocline does, and ends
- * it when the process exits with status 0. */
+ * it when the process exits with status 0.
+ *
+ * "nccl" is hc_comm_with_nccl() on "auto", with the GPU chosen by the rank within the node. */
 #ifndef HALOCLINE_BACKENDS_H
 #define HALOCLINE_BACKENDS_H
 
@@ -25,7 +27,7 @@ HC_NODISCARD hc_status hc_run_by_name(const char *name, const hc_info *info,
 /** The name of back end i, counting from 0; NULL after the last. */
 const char *hc_backend_name(int i);
 /** Local. Whether this installation can run a back end; if not, hc_last_error() says why. It loads
- * the add-on but starts nothing. */
+ * the add-on, and for "nccl" looks for a GPU, but starts nothing. */
 bool hc_backend_available(const char *name);
 
 HC_END_API

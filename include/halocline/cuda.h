@@ -3,8 +3,8 @@
  *
  * The calls of a communicator made here, and of its relatives, take host or device memory, and its
  * fields lie on the GPU by default. hc_opts::stream is a cudaStream_t of that GPU; NULL is the
- * legacy default stream. No call changes a thread's current GPU, so a program that launches kernels
- * of its own first calls cudaSetDevice() with hc_cuda_device(). */
+ * legacy default stream. The two constructors make that GPU the thread's current one, so that the
+ * program's own kernels run there too; no other call changes the current GPU. */
 #ifndef HALOCLINE_CUDA_H
 #define HALOCLINE_CUDA_H
 

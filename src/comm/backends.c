@@ -11,13 +11,16 @@
 #include <string.h>
 #include <strings.h>
 
-enum { SERIAL, THREADS, MPI, NBACKENDS, LONGEST_SHOWN = 64 };
+enum { SERIAL, THREADS, MPI, NCCL, NBACKENDS, LONGEST_SHOWN = 64 };
 
-/* An add-on is libhalocline-NAME, and exports an hc_backend_open called hc_NAME_open. */
+/* An add-on is libhalocline-ADDON. It exports an hc_backend_open called hc_NAME_open, and may
+ * export an hc_backend_check called hc_NAME_check. */
 static const struct {
-  const char *name;
-  bool is_addon;
-} backends[NBACKENDS] = {[SERIAL] = {"serial"}, [THREADS] = {"threads"}, [MPI] = {"mpi", true}};
+  const char *name, *addon;
+} backends[NBACKENDS] = {[SERIAL] = {"serial"},
+                         [THREADS] = {"threads"},
+                         [MPI] = {"mpi", "mpi"},
+                         [NCCL] = {"nccl", "cuda"}};
 
 typedef struct {
   int backend;
@@ -95,31 +98,38 @@ static bool find_own_folder(char folder[PATH_MAX]) {
 }
 
 /* An add-on is never unloaded, and is global because an MPI's plug-ins look for its symbols. */
-static hc_status load(const char *name, hc_backend_open **open) {
+static hc_status load(int backend, hc_backend_open **open, hc_backend_check **check) {
+  const char *name = backends[backend].addon;
   char path[PATH_MAX], symbol[LONGEST_SHOWN];
   if (!find_own_folder(path))
     return hc_fail(HC_ERR_UNSUPPORTED, "the core library's folder cannot be found");
   hc_append(path, sizeof path, "/libhalocline-%s.so.%s", name, hc_version());
-  snprintf(symbol, sizeof symbol, "hc_%s_open", name);
+  snprintf(symbol, sizeof symbol, "hc_%s_open", backends[backend].name);
   void *addon = dlopen(path, RTLD_LAZY | RTLD_GLOBAL);
   void *found = addon ? dlsym(addon, symbol) : NULL;
   if (!found)
     return hc_fail(HC_ERR_UNSUPPORTED, "the %s add-on cannot be loaded: %s", name, dlerror());
   memcpy(open, &found, sizeof found);
+  snprintf(symbol, sizeof symbol, "hc_%s_check", backends[backend].name);
+  found = dlsym(addon, symbol);
+  memcpy(check, &found, sizeof found);
   return HC_OK;
 }
 
 /* Gives NULL for the back ends in the core. */
-static hc_status find(const char *name, choice *chosen, hc_backend_open **open) {
-  *open = NULL;
+static hc_status find(const char *name, choice *chosen, hc_backend_open **open,
+                      hc_backend_check **check) {
+  *open = NULL, *check = NULL;
   HC_TRY(parse(name, chosen));
-  return backends[chosen->backend].is_addon ? load(backends[chosen->backend].name, open) : HC_OK;
+  return backends[chosen->backend].addon ? load(chosen->backend, open, check) : HC_OK;
 }
 
 bool hc_backend_available(const char *name) {
   choice chosen;
   hc_backend_open *open;
-  return hc_within(__func__, find(name, &chosen, &open)) == HC_OK;
+  hc_backend_check *check;
+  hc_status status = find(name, &chosen, &open, &check);
+  return hc_within(__func__, status == HC_OK && check ? check() : status) == HC_OK;
 }
 
 /* ---- Creation ---- */
@@ -127,11 +137,16 @@ bool hc_backend_available(const char *name) {
 static hc_status create(const char *name, const hc_info *info, hc_comm **out) {
   choice chosen;
   hc_backend_open *open;
+  hc_backend_check *check;
   HC_REQUIRE(out, "out is NULL");
   *out = NULL;
-  HC_TRY(find(name, &chosen, &open));
+  HC_TRY(find(name, &chosen, &open, &check));
   HC_REQUIRE(chosen.backend != THREADS, "thread ranks need a function to run: use hc_run_by_name");
   return open ? open(info, out) : hc_comm_serial_with(info, out);
+}
+
+hc_status hc_comm_open_launched(const hc_info *info, hc_comm **out) {
+  return create("auto", info, out);
 }
 
 hc_status hc_comm_by_name(const char *name, const hc_info *info, hc_comm **out) {

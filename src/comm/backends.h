@@ -7,6 +7,11 @@
 
 /* Makes a communicator of all the job's ranks, starting the back end if need be. */
 typedef hc_status hc_backend_open(const hc_info *info, hc_comm **out);
+/* Fails if this machine lacks what the back end needs. */
+typedef hc_status hc_backend_check(void);
+
+/* The back end "auto", for one that builds on it. */
+HC_EXPORT hc_backend_open hc_comm_open_launched;
 
 /* The number of processes that a launcher says it has started, or 0. */
 HC_EXPORT long hc_launched_ranks(void);

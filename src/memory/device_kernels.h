@@ -8,8 +8,10 @@
 
 #ifdef __CUDACC__
 #define HC_DEVICE_FN static __device__ __forceinline__
+#define HC_NO_UNROLLING _Pragma("unroll 1")
 #else
 #define HC_DEVICE_FN static inline
+#define HC_NO_UNROLLING
 #endif
 
 /* Every pointer into device or pinned memory passes through this before it is followed. */
@@ -168,7 +170,8 @@ HC_DEVICE_FN void hc_device_combine_at(const hc_device_combination *c, int64_t i
 
 /* ---- Tables of copies ---- */
 
-enum { HC_TILE_UNITS = 1024, HC_WIDEST_UNIT = 16 };
+/* A thread moves a batch of units at once. */
+enum { HC_TILE_UNITS = 1024, HC_BATCH_UNITS = 4, HC_WIDEST_UNIT = 16 };
 
 /* What a copy does besides moving. With any but HC_ZEROES, a unit is one element. */
 enum {
@@ -224,14 +227,50 @@ HC_DEVICE_FN void hc_device_move_unit(char *to, const char *from, int unit) {
   }
 }
 
-/* Where unit i of a copy lies, in bytes from what its two slots are bound to. */
-HC_DEVICE_FN void hc_device_locate(const hc_device_copy *c, int64_t i, int64_t *to, int64_t *from) {
-  *to = c->to.offset, *from = c->from.offset;
+/* Where n units of a copy lie, in bytes from what its two slots are bound to. It uses up their
+ * numbers. */
+HC_DEVICE_FN void hc_device_locate(const hc_device_copy *c, int n, int64_t *unit, int64_t *to,
+                                   int64_t *from) {
+  for (int k = 0; k < n; k++) to[k] = c->to.offset, from[k] = c->from.offset;
+  HC_NO_UNROLLING
   for (int a = 0; a < c->shape.ndim; a++) {
-    int64_t at = hc_shape_take(&c->shape, a, &i);
-    bool indexed = a == c->indexed_axis;
-    *to += (indexed && c->to.index ? HC_DEVICE_AT(c->to.index)[at] : at) * c->to.stride[a];
-    *from += (indexed && c->from.index ? HC_DEVICE_AT(c->from.index)[at] : at) * c->from.stride[a];
+    const int64_t *to_index = a == c->indexed_axis ? c->to.index : NULL;
+    const int64_t *from_index = a == c->indexed_axis ? c->from.index : NULL;
+    for (int k = 0; k < n; k++) {
+      int64_t at = hc_shape_take(&c->shape, a, &unit[k]);
+      to[k] += (to_index ? HC_DEVICE_AT(to_index)[at] : at) * c->to.stride[a];
+      from[k] += (from_index ? HC_DEVICE_AT(from_index)[at] : at) * c->from.stride[a];
+    }
+  }
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type
+#define HC_MOVE_BATCH(T)                                                                           \
+  {                                                                                                \
+    T value[HC_BATCH_UNITS];                                                                       \
+    for (int k = 0; k < HC_BATCH_UNITS; k++) value[k] = *(const T *)(from + from_at[k]);           \
+    for (int k = 0; k < HC_BATCH_UNITS; k++) *(T *)(to + to_at[k]) = value[k];                     \
+  }                                                                                                \
+  return true
+// NOLINTEND(bugprone-macro-parentheses)
+
+/* Moves the units first, first + step, ... below end, if they are wide and aligned. The copy's
+ * description is read once for them all, and all loads are under way before the first store. */
+HC_DEVICE_FN bool hc_device_move_batch(const hc_device_copy *c, char *to, const char *from,
+                                       int64_t first, int step, int64_t end) {
+  int64_t unit[HC_BATCH_UNITS], to_at[HC_BATCH_UNITS], from_at[HC_BATCH_UNITS];
+  if (c->flags || c->unit < 4 || c->shape.count > INT32_MAX) return false;
+  for (int k = 0; k < HC_BATCH_UNITS; k++)
+    unit[k] = first + k * step < end ? first + k * step : first;
+  hc_device_locate(c, HC_BATCH_UNITS, unit, to_at, from_at);
+  uintptr_t bits = 0;
+  for (int k = 0; k < HC_BATCH_UNITS; k++)
+    bits |= (uintptr_t)(to + to_at[k]) | (uintptr_t)(from + from_at[k]);
+  if (bits & (unsigned)(c->unit - 1)) return false;
+  switch (c->unit) {
+  case 4: HC_MOVE_BATCH(uint32_t);
+  case 8: HC_MOVE_BATCH(uint64_t);
+  default: HC_MOVE_BATCH(hc_widest_unit);
   }
 }
 
@@ -254,10 +293,16 @@ HC_DEVICE_FN void hc_device_run_tile(const hc_device_copy *c, hc_op op, void *co
                                      int64_t tile, int thread, int nthreads) {
   char *to = HC_DEVICE_AT((char *)slots[c->to.slot]);
   char *from = HC_DEVICE_AT((char *)slots[c->from.slot]);
-  int64_t first = (tile - c->first_tile) * HC_TILE_UNITS, to_at, from_at;
-  for (int i = thread; i < HC_TILE_UNITS && first + i < c->shape.count; i += nthreads) {
-    hc_device_locate(c, first + i, &to_at, &from_at);
-    if (!c->flags) hc_device_move_unit(to + to_at, from + from_at, c->unit);
-    else hc_device_apply(c, op, to + to_at, from + from_at);
+  int64_t start = (tile - c->first_tile) * HC_TILE_UNITS;
+  int64_t end = start + HC_TILE_UNITS < c->shape.count ? start + HC_TILE_UNITS : c->shape.count;
+  int64_t i = start + thread;
+  HC_NO_UNROLLING
+  while (i < end && hc_device_move_batch(c, to, from, i, nthreads, end))
+    i += (int64_t)HC_BATCH_UNITS * nthreads;
+  HC_NO_UNROLLING
+  for (; i < end; i += nthreads) {
+    int64_t unit = i, to_at, from_at;
+    hc_device_locate(c, 1, &unit, &to_at, &from_at);
+    hc_device_apply(c, op, to + to_at, from + from_at);
   }
 }

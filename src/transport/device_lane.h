@@ -39,6 +39,9 @@ typedef struct {
 typedef struct {
   /* One group of at least one message, all of which proceed together. */
   hc_status (*exchange)(hc_device_lane *, const hc_lane_message *, int64_t count, void *stream);
+  /* Collective among the peers, each of which stands once and lists this rank too. From now on an
+   * exchange with them does not wait for them on the host. May be NULL. */
+  hc_status (*connect)(hc_device_lane *, const int *peers, int count);
   /* Whether its reductions follow the rules of hc_op, NaNs and zeros included, in some fixed order.
    * This and the next may both be NULL. */
   bool (*reduces)(hc_type, hc_op);

@@ -23,7 +23,7 @@ static void unknown_names_list_the_known(void **state) {
   hc_comm *comm;
   for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++) {
     assert_fails(hc_comm_by_name(wrong[i], NULL, &comm), HC_ERR_ARGUMENT,
-                 "hc_comm_by_name: ", wrong[i], "serial, threads:N, mpi, and auto");
+                 "hc_comm_by_name: ", wrong[i], "serial, threads:N, mpi, nccl, and auto");
     assert_null(comm);
     assert_false(hc_backend_available(wrong[i]));
   }
@@ -61,7 +61,8 @@ static void the_list_says_what_is_there(void **state) {
   (void)state;
   assert_string_equal(hc_backend_name(2), "mpi");
   assert_null(hc_backend_name(-1));
-  assert_null(hc_backend_name(3));
+  assert_string_equal(hc_backend_name(3), "nccl");
+  assert_null(hc_backend_name(4));
   assert_true(hc_backend_available(hc_backend_name(0)) && hc_backend_available(hc_backend_name(1)));
 #ifdef TEST_WITH_MPI
   assert_true(hc_backend_available("mpi"));
