@@ -35,15 +35,18 @@ static hc_status launch(int nranks, int argc, const char **argv) {
 
 static hc_status start(int nranks, const bench_options *options, int argc, const char **argv) {
   hc_comm *comm;
-  HC_REQUIRE(!nranks || nranks >= 2, "--ranks must be at least 2");
+  int least = options->device ? 1 : 2;
+  HC_REQUIRE(!nranks || nranks >= least, "--ranks must be at least %d", least);
+  if (options->device && !hc_backend_available("nccl")) return HC_ERR_UNSUPPORTED;
   HC_TRY(hc_comm_by_name("auto", NULL, &comm));
   int size = hc_comm_size(comm), under_mpi;
   MPI_Initialized(&under_mpi);
   hc_status status;
-  if (!under_mpi) status = launch(nranks ? nranks : 2, argc, argv);
-  else if (size < 2 || (nranks && nranks != size))
+  int wanted = nranks ? nranks : least;
+  if (!under_mpi && wanted > 1) status = launch(wanted, argc, argv);
+  else if (size < least || (nranks && nranks != size))
     status = hc_fail(HC_ERR_ARGUMENT, "it was started on %d of the %d ranks that it needs; use %s",
-                     size, nranks ? nranks : 2, MPIEXEC);
+                     size, wanted, MPIEXEC);
   else status = bench_run(comm, options);
   hc_comm_release(comm);
   return status;
@@ -56,7 +59,9 @@ static hc_status run(int argc, const char **argv) {
       {"only", 0, POPT_ARG_ARGV, &chosen.only, 0,
        "only the rows whose GROUP/ROW holds this text; may be repeated", "TEXT"},
       {"list", 0, POPT_ARG_NONE, &list, 0, "list the groups of rows"},
-      {"ranks", 'n', POPT_ARG_INT, &nranks, 0, "ranks to start, without mpiexec (default: 2)", "N"},
+      {"ranks", 'n', POPT_ARG_INT, &nranks, 0,
+       "ranks to start, without mpiexec (default: 2, or 1 with --device)", "N"},
+      {"device", 0, POPT_ARG_NONE, &chosen.device, 0, "time GPUs beside CUDA and NCCL; one a rank"},
       {"quick", 0, POPT_ARG_NONE, &chosen.quick, 0, "run a few small rows once, as a test"},
       {"json", 0, POPT_ARG_NONE, &chosen.json, 0, "print JSON"},
       POPT_TABLEEND};

@@ -1,7 +1,9 @@
-/* Heat spreads over the six blocks of a cube's surface, on threads or under mpiexec. The result is
- * the same bits on any number of ranks and any back end. */
+/* Heat spreads over the six blocks of a cube's surface, on threads or under mpiexec, on the host or
+ * on GPUs. The result is the same bits on any number of ranks and any back end. */
 #include "cube.h"
 #include "solver.h"
+
+#include <halocline/cuda.h>
 
 #include <inttypes.h>
 #include <math.h>
@@ -13,7 +15,7 @@
 enum { LARGEST_SIZE = 16384, EXIT_USAGE = 2 };
 
 typedef struct {
-  int threads, steps, size, no_picture;
+  int threads, steps, size, no_picture, gpu, nccl;
   bool threads_given, size_given;
   char *output, *save, *load;
   int exit_code; /* set by rank 0 */
@@ -48,8 +50,7 @@ static solver begin(hc_comm *comm, const settings *set) {
   return s;
 }
 
-static hc_status simulate(hc_comm *comm, void *arg) {
-  settings *set = arg;
+static void simulate(hc_comm *comm, settings *set) {
   solver s = begin(comm, set);
   double before = solver_heat(&s), start = hc_comm_time(comm);
   for (int i = 0; i < set->steps; i++) solver_step(&s);
@@ -61,13 +62,26 @@ static hc_status simulate(hc_comm *comm, void *arg) {
   double *cells = solver_gather(&s);
   if (cells) {
     int ranks = hc_comm_size(comm);
-    printf("%d blocks of %d x %d cells on %d rank%s (%s): %d steps in %.3f s\n", PANELS, s.n, s.n,
-           ranks, ranks > 1 ? "s" : "", hc_comm_backend(comm), set->steps, seconds);
+    printf("%d blocks of %d x %d cells on %d rank%s (%s)%s: %d steps in %.3f s\n", PANELS, s.n, s.n,
+           ranks, ranks > 1 ? "s" : "", hc_comm_backend(comm),
+           hc_comm_has_device(comm) ? " with GPUs" : "", set->steps, seconds);
     if (!report(set, s.n, cells, before, after)) set->exit_code = EXIT_FAILURE;
   }
   free(cells);
   solver_free(&s);
-  return HC_OK;
+}
+
+static hc_status run_rank(hc_comm *host, void *arg) {
+  settings *set = arg;
+  hc_comm *with_gpu = NULL;
+  hc_status status = HC_OK;
+#ifdef WITH_CUDA
+  if (set->nccl) status = hc_comm_with_nccl(host, HC_GPU_BY_RANK, NULL, &with_gpu);
+  else if (set->gpu) status = hc_comm_with_cuda(host, HC_GPU_BY_RANK, NULL, &with_gpu);
+#endif
+  if (status == HC_OK) simulate(with_gpu ? with_gpu : host, set);
+  hc_comm_release(with_gpu);
+  return status;
 }
 
 static int refuse(const char *what, const char *why) {
@@ -79,6 +93,9 @@ static int validate(const settings *set) {
   if (set->threads < 1 || set->threads > HC_MAX_THREADS)
     return refuse("--threads", "must be from 1 to 4096");
   if (set->size < 2 || set->size > LARGEST_SIZE) return refuse("--size", "must be from 2 to 16384");
+#ifndef WITH_CUDA
+  if (set->gpu || set->nccl) return refuse("--gpu and --nccl", "this build has no CUDA add-on");
+#endif
 #ifndef WITH_HDF5
   if (set->save || set->load) return refuse("--save and --load", "this build has no HDF5 add-on");
 #endif
@@ -93,6 +110,8 @@ static int parse(int argc, const char **argv, settings *set) {
       {"size", 0, number, &set->size, 'n', "cells along an edge of the cube", "N"},
       {"output", 'o', POPT_ARG_STRING, &set->output, 0, "the picture (default: heat.png)", "FILE"},
       {"no-picture", 0, POPT_ARG_NONE, &set->no_picture, 0, "write no picture"},
+      {"gpu", 0, POPT_ARG_NONE, &set->gpu, 0, "compute on GPUs, which ranks may share"},
+      {"nccl", 0, POPT_ARG_NONE, &set->nccl, 0, "compute on a GPU a rank, and exchange by NCCL"},
       {"save", 0, POPT_ARG_STRING, &set->save, 0, "write a checkpoint at the end", "FILE"},
       {"load", 0, POPT_ARG_STRING, &set->load, 0, "start from a checkpoint", "FILE"},
       POPT_AUTOHELP POPT_TABLEEND};
@@ -107,13 +126,14 @@ static int parse(int argc, const char **argv, settings *set) {
   return code;
 }
 
-/* The only place that knows about back ends. */
+/* Only this and run_rank know about back ends. */
 static int launch(settings *set) {
   hc_comm *launched;
   HC_CHECK(hc_comm_by_name("auto", NULL, &launched));
   bool mpi = !strcmp(hc_comm_backend(launched), "mpi");
+  if (set->nccl && !set->threads_given) set->threads = 1;
   if (mpi && set->threads_given) set->exit_code = refuse("--threads", "mpiexec starts the ranks");
-  else HC_CHECK(mpi ? simulate(launched, set) : hc_run_threads(set->threads, simulate, set));
+  else HC_CHECK(mpi ? run_rank(launched, set) : hc_run_threads(set->threads, run_rank, set));
   hc_comm_release(launched);
   return set->exit_code;
 }

@@ -1,13 +1,11 @@
 #include "solver.h"
 
 #include "cube.h"
+#include "stencil.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-/* Diffusivity times the time step over the cell's area; stable up to 1/4. */
-static const double rate = 0.2;
 
 solver solver_new(hc_comm *comm, int n) {
   solver s = {n};
@@ -43,10 +41,13 @@ static double first_temperature(const double *x) {
   return sin(3 * longitude + 7 * from_pole) > 0.6;
 }
 
+/* The host works the temperatures out, and a copy takes them to wherever the field lies. */
 void solver_ignite(solver *s) {
+  hc_field *first;
+  HC_CHECK(hc_field_new(s->grid, &(hc_field_spec){.memory = HC_MEMORY_HOST}, &first));
   for (int p = 0; p < hc_grid_npatches(s->grid); p++) {
     hc_patch patch = hc_grid_patch(s->grid, p);
-    hc_view u = hc_field_view(s->now, p);
+    hc_view u = hc_field_view(first, p);
     const panel *face = &panels[patch.block];
     for (int64_t j = patch.box.lo[1]; j < patch.box.hi[1]; j++)
       for (int64_t i = patch.box.lo[0]; i < patch.box.hi[0]; i++) {
@@ -56,16 +57,24 @@ void solver_ignite(solver *s) {
         *cell(&u, i, j) = first_temperature(x);
       }
   }
+  HC_CHECK(hc_field_copy(s->now, first, NULL));
+  hc_field_release(first);
 }
 
 static void diffuse(const solver *s, int patch, hc_box box) {
   hc_view now = hc_field_view(s->now, patch), next = hc_field_view(s->next, patch);
-  int64_t row = now.stride[1];
+  int64_t row = now.stride[1], nx = box.hi[0] - box.lo[0];
+#ifdef WITH_CUDA
+  if (hc_comm_has_device(hc_grid_comm(s->grid))) {
+    diffuse_on_gpu(cell(&now, box.lo[0], box.lo[1]), cell(&next, box.lo[0], box.lo[1]), row,
+                   (int)nx, (int)(box.hi[1] - box.lo[1]));
+    return;
+  }
+#endif
   for (int64_t j = box.lo[1]; j < box.hi[1]; j++) {
     const double *restrict u = cell(&now, box.lo[0], j);
     double *restrict v = cell(&next, box.lo[0], j);
-    for (int64_t i = 0; i < box.hi[0] - box.lo[0]; i++)
-      v[i] = u[i] + rate * (u[i - 1] + u[i + 1] + u[i - row] + u[i + row] - 4 * u[i]);
+    for (int64_t i = 0; i < nx; i++) v[i] = diffused(&u[i], row);
   }
 }
 

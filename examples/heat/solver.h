@@ -6,8 +6,8 @@
 typedef struct {
   int n; /* cells along an edge */
   hc_grid *grid;
-  hc_field *now, *next;
-  int64_t steps; /* since the ignition */
+  hc_field *now, *next; /* on the GPU, if the communicator has one */
+  int64_t steps;        /* since the ignition */
 } solver;
 
 solver solver_new(hc_comm *comm, int n);

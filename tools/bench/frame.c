@@ -57,6 +57,10 @@ bool bench_begin(bench *b, const char *format, ...) {
 
 /* ---- Timing ---- */
 
+static void take_slowest(const bench *b, double *seconds, int count) {
+  if (b->size > 1) MPI_Allreduce(MPI_IN_PLACE, seconds, count, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+}
+
 /* One method's turn. Gives the seconds that a sample took with its preparation. */
 static double take_turn(const bench *b, const bench_row *row, const bench_method *method, int count,
                         double *samples) {
@@ -67,16 +71,18 @@ static double take_turn(const bench *b, const bench_row *row, const bench_method
   for (int i = -1; i < count; i++) { /* the first brings the caches back */
     before = hc_comm_time(b->comm);
     if (row->prepare) row->prepare(state);
-    MPI_Barrier(MPI_COMM_WORLD);
+    if (row->finish) row->finish(state);
+    if (b->size > 1) MPI_Barrier(MPI_COMM_WORLD);
     start = hc_comm_time(b->comm);
     for (int k = 0; k < batch; k++) method->run(state);
+    if (row->finish) row->finish(state);
     if (i >= 0) samples[i] = (hc_comm_time(b->comm) - start) / batch;
   }
   double last = hc_comm_time(b->comm) - before;
   if (!row->check(state))
     HC_CHECK(hc_fail(HC_ERR_MISMATCH, "%s: \"%s\" gave wrong values on rank %d", b->progress->row,
                      method->name, b->rank));
-  MPI_Allreduce(MPI_IN_PLACE, &last, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+  take_slowest(b, &last, 1);
   return last;
 }
 
@@ -96,7 +102,7 @@ static void measure(const bench *b, const bench_row *row, int nmethods, double *
       take_turn(b, row, &row->methods[m], counts[m], samples[m] + round * counts[m]);
   for (int m = 0; m < nmethods; m++) {
     int count = rounds * counts[m];
-    MPI_Allreduce(MPI_IN_PLACE, samples[m], count, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    take_slowest(b, samples[m], count);
     qsort(samples[m], count, sizeof(double), ascending);
     seconds[m] = fmax(samples[m][count / 2], 1e-9);
   }
@@ -123,6 +129,12 @@ void bench_time(bench *b, const bench_row *row) {
                                   "baseline", baseline < 0 ? NULL : row->methods[baseline].name,
                                   "microseconds", times, "speedup", gains));
   b->progress->rows_done++;
+}
+
+void bench_set_launches(bench *b, const char *method, int count) {
+  json_t *row = json_array_get(b->progress->rows, json_array_size(b->progress->rows) - 1);
+  if (!json_object_get(row, "launches")) json_object_set_new(row, "launches", json_object());
+  json_object_set_new(json_object_get(row, "launches"), method, json_integer(count));
 }
 
 /* ---- Reporting ---- */
@@ -160,6 +172,8 @@ static void print_row(const json_t *row) {
     const json_t *gain = speedup_of(row, method);
     printf("  %s %9.2f", method, json_real_value(time));
     if (gain) printf(" (%5.2fx)", json_real_value(gain));
+    const json_t *launches = json_object_get(json_object_get(row, "launches"), method);
+    if (launches) printf(" [%2d]", (int)json_integer_value(launches));
   }
   putchar('\n');
 }
@@ -179,11 +193,14 @@ static void print_group(int group, const json_t *rows, json_t *summary) {
 }
 
 void bench_list_groups(void) {
-  for (int i = 0; i < NGROUPS; i++) printf("%-14s %s\n", groups[i].name, groups[i].group->summary);
+  for (int i = 0; i < NGROUPS; i++)
+    printf("%-16s %s%s\n", groups[i].name, groups[i].group->on_device ? "With --device: " : "",
+           groups[i].group->summary);
 }
 
 static void run_group(bench *b) {
   bench_progress *p = b->progress;
+  if (groups[p->group].group->on_device != (bool)p->options->device) return;
   p->rows = json_array();
   groups[p->group].group->run(b);
   if (json_array_size(p->rows)) {
@@ -205,7 +222,8 @@ hc_status bench_run(hc_comm *comm, const bench_options *options) {
   if (b.rank == 0 && !options->json) {
     printf("Halocline %s beside %s on %d ranks. Times are in microseconds: the median of the\n"
            "slowest rank. In brackets is the speed-up over the fastest baseline.\n",
-           hc_version(), mpi, b.size);
+           hc_version(), options->device ? "CUDA and NCCL" : mpi, b.size);
+    if (options->device) puts("In square brackets are the kernel launches, NCCL's included.");
     fflush(stdout);
   }
   for (; progress.group < NGROUPS; progress.group++) run_group(&b);

@@ -1,8 +1,10 @@
 /* The frame of `halocline bench`. A file tools/bench/NAME.c defines `const bench_group NAME_group`,
  * and the build adds it to the list; a source with a header of its own is shared code instead.
+ * Those whose names start with "gpu" need the CUDA add-on.
  *
- * Groups run on all ranks of MPI_COMM_WORLD, of which there are at least two. They may use
- * HC_CHECK(), since there is nothing to save after a failure. */
+ * Groups run on all ranks of MPI_COMM_WORLD, of which there are at least two; a group on a device
+ * may also have one rank and no MPI. They may use HC_CHECK(), since there is nothing to save after
+ * a failure. */
 #pragma once
 
 #include "command.h"
@@ -19,6 +21,7 @@ typedef struct {
 typedef struct {
   const char *summary; /* one line for --list */
   void (*run)(bench *);
+  bool on_device; /* it runs with --device, and only then */
 } bench_group;
 
 /* One way to do a row's job. */
@@ -38,8 +41,9 @@ typedef struct {
   void *state;
   void (*reset)(void *state);
   void (*prepare)(void *state);
-  bool (*check)(void *state); /* whether this rank's values are right */
-  int batch;                  /* runs in a row that make one sample, for very short ones; 0 = 1 */
+  bool (*check)(void *state);  /* whether this rank's values are right */
+  int batch;                   /* runs in a row that make one sample, for very short ones; 0 = 1 */
+  void (*finish)(void *state); /* waits for queued work, before and within each sample; or NULL */
 } bench_row;
 
 /* Names the next row, and says whether the user wants it. Call it before setting the row up. */
@@ -47,6 +51,8 @@ HC_PRINTF(2, 3) bool bench_begin(bench *b, const char *format, ...);
 /* Collective. Times and reports the row just named: for each method, the median over the samples of
  * the slowest rank's time. A failed check ends the program. */
 void bench_time(bench *b, const bench_row *row);
+/* Adds to the row just timed how many kernels one run of a method launches. */
+void bench_set_launches(bench *b, const char *method, int count);
 
 /* count zeroed items, aligned to cache lines, for free(). Ends the program if memory runs out. */
 void *bench_alloc(int64_t count, size_t size);
@@ -62,7 +68,7 @@ void *bench_alloc(int64_t count, size_t size);
 
 typedef struct {
   char **only; /* NULL, or texts of which "GROUP/ROW" must hold one */
-  int quick, json;
+  int quick, json, device;
 } bench_options;
 
 void bench_list_groups(void);
