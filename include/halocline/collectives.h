@@ -1,6 +1,6 @@
 /** @file
  * Collectives. Every call here but hc_reduce_local() is collective over its communicator; hc_opts
- * makes it blocking, non-blocking or persistent.
+ * makes it blocking, non-blocking or persistent. Making a plan fails on all ranks or none.
  *
  * - Counts and offsets are in elements, and arrays of them have one entry per rank. NULL offsets
  *   mean that the parts follow each other in rank order. The arrays are read only during the call.

@@ -1,6 +1,8 @@
 /* Checks the arguments of a collective, lays out its buffers and hands them to its recipe. */
 #include "comm/call.h"
 
+#include "plan/request.h"
+
 #include <halocline/collectives.h>
 
 #include <halocline/split.h>
@@ -350,6 +352,12 @@ static hc_status build(draft *d, const hc_info *info, hc_plan **plan) {
   return hc_build_queued(&s->builder, compares || along_edges(d) ? NULL : &signature, plan);
 }
 
+static hc_status agree_on_plan(const draft *d, hc_status status, const hc_opts *opts) {
+  hc_signature signature = status == HC_OK ? signature_of(d) : (hc_signature){0};
+  return hc_agree_on_plan(&d->schedule.comm->context, d->what->name, status, opts, &signature,
+                          status == HC_OK ? balance_of(d) : 0);
+}
+
 hc_status hc_call_plan(hc_comm *comm, const hc_arguments *call, const hc_opts *opts, hc_plan **plan,
                        hc_spacing *spacing) {
   const collective *what = &collectives[call->kind];
@@ -363,8 +371,10 @@ hc_status hc_call_plan(hc_comm *comm, const hc_arguments *call, const hc_opts *o
              .what = what,
              .send = what->send,
              .recv = what->recv};
-  hc_status status = check_arguments(&d, opts, spacing);
+  hc_status status = hc_check_call(&comm->context, opts);
+  if (status == HC_OK) status = check_arguments(&d, opts, spacing);
   if (status == HC_OK) status = build(&d, opts ? opts->info : NULL, plan);
+  if (opts && opts->plan) status = agree_on_plan(&d, status, opts);
   free(d.lists);
   return status;
 }

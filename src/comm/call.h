@@ -64,6 +64,7 @@ int hc_call_parts(const hc_comm *comm, hc_call_kind kind, int slot);
 /* The public function. */
 const char *hc_call_name(hc_call_kind kind);
 
-/* Checks the arguments and builds the plan, whose slots are left unbound. Local. */
+/* Checks the arguments and builds the plan, whose slots are left unbound. Local, unless it is
+ * for opts->plan. */
 hc_status hc_call_plan(hc_comm *comm, const hc_arguments *call, const hc_opts *opts, hc_plan **plan,
                        hc_spacing *spacing);

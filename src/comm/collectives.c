@@ -126,6 +126,7 @@ static hc_status run_through_cache(hc_comm *comm, const hc_arguments *call, cons
   const char *name = hc_call_name(call->kind);
   const void *send = call->send.data, *recv = call->recv.data;
   cache *c;
+  HC_TRY(hc_within(name, hc_check_call(&comm->context, opts)));
   HC_TRY(hc_within(name, open_cache(comm, &c)));
   const hc_info *info = opts ? opts->info : NULL;
   hc_hints hints;
@@ -153,7 +154,6 @@ static hc_status run(hc_comm *comm, const hc_arguments *call, const hc_opts *opt
   if (opts && opts->request) *opts->request = NULL;
   if (opts && opts->plan) *opts->plan = NULL;
   HC_REQUIRE(comm, "%s: the communicator is NULL", name);
-  HC_TRY(hc_within(name, hc_check_call(&comm->context, opts)));
   if (!opts || !opts->plan) return run_through_cache(comm, call, opts);
   hc_spacing spacing;
   HC_TRY(hc_within(name, hc_call_plan(comm, call, opts, opts->plan, &spacing)));

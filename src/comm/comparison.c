@@ -2,10 +2,13 @@
  * the verdict. These rounds have the same shape in every collective, so they match whichever
  * collectives the ranks are in. */
 #include "comm/schedule.h"
+#include "plan/setup.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+
+#define UNBALANCED "a rank sends a part of another size than its receiver expects"
 
 typedef struct {
   char call[32];
@@ -69,7 +72,7 @@ static void judge(void *argument, void **slots) {
     hc_append(text, sizeof text, ", but ");
     describe(&all->other, &all->one, text, sizeof text);
   } else if (all->balance) {
-    hc_append(text, sizeof text, "a rank sends a part of another size than its receiver expects");
+    hc_append(text, sizeof text, UNBALANCED);
   }
   if (text[0]) hc_context_fail(p->context, hc_fail(HC_ERR_MISMATCH, "%s", text));
 }
@@ -94,4 +97,21 @@ void hc_plan_comparison(hc_schedule *s, const char *call, const hc_signature *si
   hc_tree_bcast(s, &tree, sum);
   hc_compute(s, judge, &p, sizeof p);
   s->type = type;
+}
+
+hc_status hc_agree_on_plan(hc_context *context, const char *call, hc_status status,
+                           const hc_opts *opts, const hc_signature *signature, uint64_t balance) {
+  hc_hints hints = context->hints;
+  hc_hints_apply(&hints, opts->info);
+  const hc_fact facts[] = {{"the count", signature->count},
+                           {"the type", signature->type, true},
+                           {"the operator", signature->op, true},
+                           {"the root", signature->root},
+                           {"an argument", (int64_t)signature->digest, true}};
+  status = hc_agree_on(context, call, status, &hints, facts, sizeof facts / sizeof *facts);
+  if (status == HC_OK)
+    status = hc_setup_merge(context, &balance, &(uint64_t){0}, sizeof balance, hc_merge_sum);
+  if (status == HC_OK && balance) status = hc_fail(HC_ERR_MISMATCH, UNBALANCED);
+  if (status != HC_OK) hc_plan_release(*opts->plan), *opts->plan = NULL;
+  return status;
 }

@@ -173,3 +173,7 @@ uint64_t hc_edge_balance(const hc_schedule *s);
  * signature, and their balances add up to 0. */
 void hc_plan_comparison(hc_schedule *s, const char *call, const hc_signature *signature,
                         uint64_t balance);
+/* Collective: the same comparison at once, to end the constructor of a persistent plan. It fails on
+ * all ranks if any passes a failure, and then releases *opts->plan, which is NULL or new. */
+hc_status hc_agree_on_plan(hc_context *context, const char *call, hc_status status,
+                           const hc_opts *opts, const hc_signature *signature, uint64_t balance);

@@ -75,10 +75,9 @@ typedef struct {
   int npatches;
 } gathering;
 
-/* A collective is built apart from running it, so that a rank that fails to leaves none waiting. */
-static hc_status run_if_all_can(hc_comm *comm, hc_status status, hc_plan *plan) {
-  status = hc_agree(&comm->context, from_patches, status);
-  if (status == HC_OK) status = hc_plan_run(plan, NULL);
+/* The collectives here are persistent, so that a rank that cannot build one leaves none waiting. */
+static hc_status run_once(hc_plan *plan) {
+  hc_status status = hc_plan_run(plan, NULL);
   hc_plan_release(plan);
   return status;
 }
@@ -96,9 +95,9 @@ static hc_status begin_gathering(hc_comm *comm, const hc_topo *topo, int npatche
 
 static hc_status gather_counts(hc_comm *comm, gathering *all) {
   hc_plan *plan = NULL;
-  hc_status status = hc_allgather(comm, &all->counts[comm->context.rank], all->counts, 1, HC_I64,
-                                  &(hc_opts){.plan = &plan});
-  HC_TRY(run_if_all_can(comm, status, plan));
+  HC_TRY(hc_allgather(comm, &all->counts[comm->context.rank], all->counts, 1, HC_I64,
+                      &(hc_opts){.plan = &plan}));
+  HC_TRY(run_once(plan));
   int64_t total = 0;
   for (int r = 0; r < comm->context.size; r++) all->offsets[r] = total, total += all->counts[r];
   HC_REQUIRE(total > 0, "no rank has a patch");
@@ -111,15 +110,13 @@ static hc_status gather_counts(hc_comm *comm, gathering *all) {
 static hc_status gather_patches(hc_comm *comm, const hc_patch *mine, gathering *all) {
   int rank = comm->context.rank;
   hc_plan *plan = NULL;
-  hc_status status = HC_ALLOC(all->patches, all->npatches);
-  if (status == HC_OK) {
-    hc_patch *own = all->patches + all->offsets[rank];
-    for (int64_t i = 0; i < all->counts[rank]; i++)
-      own[i] = (hc_patch){mine[i].block, rank, mine[i].box};
-    status = hc_allgatherv(comm, own, all->patches, all->counts, all->offsets,
-                           HC_OPAQUE(sizeof *own), &(hc_opts){.plan = &plan});
-  }
-  return run_if_all_can(comm, status, plan);
+  HC_TRY(hc_agree(&comm->context, from_patches, HC_ALLOC(all->patches, all->npatches)));
+  hc_patch *own = all->patches + all->offsets[rank];
+  for (int64_t i = 0; i < all->counts[rank]; i++)
+    own[i] = (hc_patch){mine[i].block, rank, mine[i].box};
+  HC_TRY(hc_allgatherv(comm, own, all->patches, all->counts, all->offsets, HC_OPAQUE(sizeof *own),
+                       &(hc_opts){.plan = &plan}));
+  return run_once(plan);
 }
 
 hc_status hc_grid_from_patches(hc_comm *comm, hc_topo *topo, int npatches, const hc_patch *patches,

@@ -1,5 +1,6 @@
 /* Reductions whose results go to every rank: each tallies its own points when the plan starts, and
  * an allreduce merges the records. */
+#include "comm/schedule.h"
 #include "grid/merge_ranks.h"
 #include "grid/plan_cache.h"
 #include "grid/points.h"
@@ -235,19 +236,34 @@ static hc_status build(const char *call, const hc_plan_key *key, const hc_reduce
                         hooks, out);
 }
 
-static hc_status check_call(const hc_field *field, const hc_reduce_spec *spec,
-                            const hc_opts *opts) {
-  HC_REQUIRE(field && spec, "the %s is NULL", field ? "spec" : "field");
-  return hc_check_call(field->grid->context, opts);
+static hc_plan_key key_of(const char *call, hc_field *field, const hc_reduce_spec *spec,
+                          const hc_opts *opts) {
+  uint64_t digest = hc_mix(digest_of(field, spec), (uintptr_t)call);
+  return (hc_plan_key){HC_FIELD_PART_REDUCTIONS,
+                       {field, spec->other},
+                       hc_mix_call_hints(digest, field->grid->context, opts)};
 }
 
-static hc_status run(const char *call, hc_field *field, const hc_reduce_spec *spec,
-                     const hc_opts *opts) {
-  HC_TRY(hc_within(call, check_call(field, spec, opts)));
-  uint64_t digest = hc_mix(digest_of(field, spec), (uintptr_t)call);
-  hc_plan_key key = {HC_FIELD_PART_REDUCTIONS,
-                     {field, spec->other},
-                     hc_mix_call_hints(digest, field->grid->context, opts)};
+static hc_status make_persistent(const char *call, hc_status status, hc_field *field,
+                                 const hc_reduce_spec *spec, const hc_opts *opts) {
+  hc_signature signature = {0};
+  *opts->plan = NULL;
+  if (status == HC_OK) {
+    hc_plan_key key = key_of(call, field, spec, opts);
+    status = build(call, &key, spec, opts, opts->plan);
+    signature.digest = digest_of(field, spec);
+  }
+  return hc_agree_on_plan(field->grid->context, call, status, opts, &signature, 0);
+}
+
+/* status is that of the caller's own checks. */
+static hc_status run(const char *call, hc_status status, hc_field *field,
+                     const hc_reduce_spec *spec, const hc_opts *opts) {
+  HC_REQUIRE(field, "%s: the field is NULL", call);
+  if (status == HC_OK) status = hc_check_call(field->grid->context, opts);
+  if (opts && opts->plan) return hc_within(call, make_persistent(call, status, field, spec, opts));
+  HC_TRY(hc_within(call, status));
+  hc_plan_key key = key_of(call, field, spec, opts);
   hc_plan *plan = hc_field_plan_find(&key, opts);
   if (!plan || hc_plan_busy(plan)) {
     HC_TRY(hc_within(call, build(call, &key, spec, opts, &plan)));
@@ -259,24 +275,27 @@ static hc_status run(const char *call, hc_field *field, const hc_reduce_spec *sp
 }
 
 hc_status hc_field_reduce_with(hc_field *field, const hc_reduce_spec *spec, const hc_opts *opts) {
-  return run(__func__, field, spec, opts);
+  hc_status status = spec ? HC_OK : hc_fail(HC_ERR_ARGUMENT, "the spec is NULL");
+  return run(__func__, status, field, spec, opts);
 }
 
 hc_status hc_field_reduce(hc_field *field, hc_op op, void *result, const hc_opts *opts) {
-  HC_REQUIRE(op == HC_SUM || op == HC_SUM_EXACT || op == HC_MIN || op == HC_MAX,
-             "%s: takes HC_SUM, HC_MIN or HC_MAX, not %s", __func__, hc_op_name(op));
+  hc_status status = HC_OK;
+  if (op != HC_SUM && op != HC_SUM_EXACT && op != HC_MIN && op != HC_MAX)
+    status = hc_fail(HC_ERR_ARGUMENT, "takes HC_SUM, HC_MIN or HC_MAX, not %s", hc_op_name(op));
   hc_reduction what = op == HC_MIN ? HC_REDUCE_MIN : op == HC_MAX ? HC_REDUCE_MAX : HC_REDUCE_SUM;
-  return run(__func__, field, &(hc_reduce_spec){what, .total = result}, opts);
+  return run(__func__, status, field, &(hc_reduce_spec){what, .total = result}, opts);
 }
 
 hc_status hc_field_dot(hc_field *field, hc_field *other, double *result, const hc_opts *opts) {
   hc_reduce_spec spec = {HC_REDUCE_DOT, other, .all_components = true, .total = result};
-  return run(__func__, field, &spec, opts);
+  return run(__func__, HC_OK, field, &spec, opts);
 }
 
 hc_status hc_field_norm(hc_field *field, hc_reduction norm, double *result, const hc_opts *opts) {
-  HC_REQUIRE(norm >= HC_REDUCE_NORM1 && norm <= HC_REDUCE_NORMINF,
-             "%s: takes HC_REDUCE_NORM1, _NORM2 or _NORMINF, not %d", __func__, (int)norm);
-  return run(__func__, field, &(hc_reduce_spec){norm, .all_components = true, .total = result},
-             opts);
+  hc_status status = HC_OK;
+  if (norm < HC_REDUCE_NORM1 || norm > HC_REDUCE_NORMINF)
+    status = hc_fail(HC_ERR_ARGUMENT, "takes HC_REDUCE_NORM1, _NORM2 or _NORMINF, not %d", norm);
+  hc_reduce_spec spec = {norm, .all_components = true, .total = result};
+  return run(__func__, status, field, &spec, opts);
 }
