@@ -90,6 +90,7 @@ void hc_merge_sum(void *data, const void *later, int64_t bytes) {
 typedef struct {
   int64_t bytes, room;
   uint64_t key;
+  hc_nameless_file file;
 } notice;
 _Static_assert(2 * sizeof(notice) + 2 * sizeof(int64_t) <= HC_NODE_SCRATCH,
                "the scratch is too small");
@@ -127,16 +128,32 @@ static hc_status share_heap(hc_context *context, hc_segment *segment, int64_t by
                                    : hc_fail(HC_ERR_MEMORY, "out of memory for the node's buffers");
 }
 
-/* Ranks of one host may still have different /dev/shm, as in containers, so they compare files. */
-static hc_status share_file(hc_context *context, hc_segment *segment, uint64_t id,
-                            const int64_t *offsets, int64_t bytes) {
+/* Ranks of one host may still have different /dev/shm, as in containers, so they compare files.
+ * *opened tells whether all had a descriptor. */
+static hc_status map_file(hc_context *context, hc_segment *segment, int file, uint64_t id,
+                          const int64_t *offsets, int64_t bytes, bool *opened) {
   const hc_node *node = &context->node;
-  uint64_t file = hc_segment_map(segment, id, offsets[node->size], offsets[node->me], bytes);
+  uint64_t key = hc_segment_map(segment, file, id, offsets[node->size], offsets[node->me], bytes);
   const notice *notices;
-  hc_status status = tell_node(context, (notice){.key = file}, &notices);
-  hc_segment_unlink(id);
-  for (int i = 0; i < node->size; i++)
-    if (status != HC_OK || notices[i].key != file) hc_segment_close(segment);
+  hc_status status = tell_node(context, (notice){.key = key, .file.descriptor = file}, &notices);
+  *opened = true;
+  for (int i = 0; i < node->size; i++) {
+    if (status != HC_OK || notices[i].key != key) hc_segment_close(segment);
+    *opened &= notices[i].file.descriptor >= 0;
+  }
+  return status;
+}
+
+/* A name is the last resort, since it outlives a job that is killed before removing it. */
+static hc_status share_file(hc_context *context, hc_segment *segment, notice first,
+                            const int64_t *offsets, int64_t bytes) {
+  bool opened;
+  int file = hc_segment_open_nameless(first.file);
+  HC_TRY(map_file(context, segment, file, first.key, offsets, bytes, &opened));
+  if (opened) return HC_OK;
+  file = hc_segment_open_named(first.key);
+  hc_status status = map_file(context, segment, file, first.key, offsets, bytes, &opened);
+  hc_segment_unlink(first.key);
   return status;
 }
 
@@ -149,12 +166,16 @@ hc_status hc_setup_segment(hc_context *context, int64_t bytes, hc_segment **out,
   hc_segment *segment;
   hc_status allocated = HC_ALLOC(segment, 1);
   notice mine = {.bytes = bytes, .room = !segment ? 0 : threads ? HC_MAX_BYTES : hc_segment_room()};
-  if (!threads && node->me == 0 && !(mine.key = hc_segment_new_id())) mine.room = 0;
+  if (!threads && node->me == 0) {
+    mine.file = hc_nameless_file_new();
+    if (!(mine.key = hc_segment_new_id())) mine.room = 0;
+  }
   const notice *notices;
   hc_status status = tell_node(context, mine, &notices);
   if (status == HC_OK && lay_out(notices, node->size, offsets) && segment)
     status = threads ? share_heap(context, segment, offsets[node->size])
-                     : share_file(context, segment, notices[0].key, offsets, bytes);
+                     : share_file(context, segment, notices[0], offsets, bytes);
+  hc_nameless_file_close(mine.file);
   if (segment && segment->base) *out = segment;
   else free(segment);
   return status != HC_OK ? status : allocated;

@@ -52,7 +52,7 @@ HC_EXPORT hc_status hc_setup_arrays(hc_context *context, const char *call, int64
                                     hc_segment **segment, void **data);
 
 /* Bytes of hc_node::scratch for each rank of the node. */
-enum { HC_NODE_SCRATCH = 64 };
+enum { HC_NODE_SCRATCH = 96 };
 
 /* Collective over the node: a zeroed segment with a part for each of its ranks, whose offsets hold
  * until the next call. The segment is NULL on all of them if there is no room. A failure may be

@@ -37,6 +37,40 @@ uint64_t hc_segment_new_id(void) {
   return getentropy(&id, sizeof id) ? 0 : id;
 }
 
+/* 0 for another user's file. */
+static uint64_t identity_of(const struct stat *about) {
+  return about->st_uid == geteuid() ? hc_mix(hc_mix(0, about->st_dev), about->st_ino) | 1 : 0;
+}
+
+static uint64_t identity_at(int file) {
+  struct stat about;
+  return fstat(file, &about) ? 0 : identity_of(&about);
+}
+
+hc_nameless_file hc_nameless_file_new(void) {
+  int file = open("/dev/shm", O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  return (hc_nameless_file){getpid(), file, file < 0 ? 0 : identity_at(file)};
+}
+
+void hc_nameless_file_close(hc_nameless_file file) {
+  if (file.process && file.descriptor >= 0) close(file.descriptor);
+}
+
+/* In another namespace the number may be some other process's, whose files must be left alone. */
+int hc_segment_open_nameless(hc_nameless_file file) {
+  char path[48];
+  struct stat about;
+  snprintf(path, sizeof path, "/proc/%d/fd/%d", file.process, file.descriptor);
+  if (!file.identity || stat(path, &about) || identity_of(&about) != file.identity) return -1;
+  return open(path, O_RDWR | O_CLOEXEC);
+}
+
+int hc_segment_open_named(uint64_t id) {
+  return shm_open(name_of(id).text, O_RDWR | O_CREAT, S_IRUSR | S_IWUSR);
+}
+
+void hc_segment_unlink(uint64_t id) { shm_unlink(name_of(id).text); }
+
 /* Huge pages need the address and the file offset to be aligned alike. */
 static char *map_aligned(int file, int64_t bytes) {
   int64_t slack = bytes >= HC_HUGE_PAGE ? HC_HUGE_PAGE : 0;
@@ -61,20 +95,16 @@ static bool reserve(int file, int64_t offset, int64_t bytes) {
   return true;
 }
 
-uint64_t hc_segment_map(hc_segment *segment, uint64_t id, int64_t bytes, int64_t part_offset,
-                        int64_t part_bytes) {
-  int file = shm_open(name_of(id).text, O_RDWR | O_CREAT, S_IRUSR | S_IWUSR);
+uint64_t hc_segment_map(hc_segment *segment, int file, uint64_t id, int64_t bytes,
+                        int64_t part_offset, int64_t part_bytes) {
   if (file < 0) return 0;
-  struct stat about;
-  bool ours = !fstat(file, &about) && about.st_uid == geteuid();
-  char *base = ours && reserve(file, part_offset, part_bytes) ? map_aligned(file, bytes) : NULL;
+  uint64_t identity = identity_at(file);
+  char *base = identity && reserve(file, part_offset, part_bytes) ? map_aligned(file, bytes) : NULL;
   close(file);
   if (!base) return 0;
   *segment = (hc_segment){.base = base, .bytes = bytes, .id = id};
-  return hc_mix(hc_mix(0, about.st_dev), about.st_ino) | 1;
+  return identity;
 }
-
-void hc_segment_unlink(uint64_t id) { shm_unlink(name_of(id).text); }
 
 void hc_segment_use_huge_pages(const hc_segment *segment, int64_t offset, int64_t bytes) {
   enum { COLLAPSE = 25 }; /* MADV_COLLAPSE of Linux 6.1, which older headers lack */

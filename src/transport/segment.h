@@ -19,12 +19,25 @@ int64_t hc_segment_room(void);
 /* An id that nobody else can guess, or 0 if there is none to be had. */
 uint64_t hc_segment_new_id(void);
 
-/* Maps the segment of that id, creating it if need be, and reserves this rank's part of it. Gives a
- * number that is equal on the ranks that got the same memory; 0 on failure. */
-uint64_t hc_segment_map(hc_segment *segment, uint64_t id, int64_t bytes, int64_t part_offset,
-                        int64_t part_bytes);
-/* Removes the name, once every rank has mapped it or failed to. */
+/* A file in /dev/shm that never has a name, and so ends with its processes however they end. The
+ * others open it through the descriptor of the one that made it. */
+typedef struct {
+  int32_t process, descriptor;
+  uint64_t identity; /* 0 if there is no file */
+} hc_nameless_file;
+
+hc_nameless_file hc_nameless_file_new(void);
+void hc_nameless_file_close(hc_nameless_file file);
+/* These give a descriptor, or -1. The first fails between ranks in separate containers. The second
+ * creates a name if need be, which has to go once every rank has opened it or failed to. */
+int hc_segment_open_nameless(hc_nameless_file file);
+int hc_segment_open_named(uint64_t id);
 void hc_segment_unlink(uint64_t id);
+
+/* Maps a file, reserves this rank's part of it and closes the descriptor, which may be -1. Gives a
+ * number that is equal on the ranks that got the same memory; 0 on failure. */
+uint64_t hc_segment_map(hc_segment *segment, int file, uint64_t id, int64_t bytes,
+                        int64_t part_offset, int64_t part_bytes);
 /* Asks for huge pages under a part, which spares strided copies most of their TLB misses. */
 void hc_segment_use_huge_pages(const hc_segment *segment, int64_t offset, int64_t bytes);
 
