@@ -1,7 +1,7 @@
 /* What reductions and copies allocate. */
-#include "allocator.h"
 #include "base/status.h"
 #include "samples.h"
+#include "support/allocator.h"
 
 typedef struct {
   sample *u, *v, *line;

@@ -1,27 +1,6 @@
 /* What grids, fields and halos allocate, seen by standing in front of the C library's allocator. */
 #include "halo_grids.h"
-
-#include <dlfcn.h>
-#include <errno.h>
-
-static _Thread_local int64_t allocations, failing_at;
-
-/* The sanitisers allocate before they are ready to check anything. */
-#define UNCHECKED __attribute__((no_sanitize("address", "thread", "undefined")))
-
-#define ALLOCATOR(type, name, parameters, arguments, failure)                                      \
-  UNCHECKED type name parameters {                                                                 \
-    static __typeof__(name) *_Atomic real;                                                         \
-    if (!real) real = (__typeof__(name) *)dlsym(RTLD_NEXT, #name);                                 \
-    return ++allocations == failing_at ? (failure) : real arguments;                               \
-  }
-
-// clang-format off
-ALLOCATOR(void *, malloc, (size_t size), (size), NULL)
-ALLOCATOR(void *, calloc, (size_t count, size_t size), (count, size), NULL)
-ALLOCATOR(void *, realloc, (void *old, size_t size), (old, size), NULL)
-ALLOCATOR(int, posix_memalign, (void **out, size_t unit, size_t size), (out, unit, size), ENOMEM)
-// clang-format on
+#include "support/allocator.h"
 
 static void pack_nothing(void *context, int patch, const hc_box *box, void *packed) {
   (void)context, (void)patch;
