@@ -52,12 +52,19 @@ static hc_status start(int nranks, const bench_options *options, int argc, const
   return status;
 }
 
+static void free_texts(char **texts) {
+  for (char **text = texts; text && *text; text++) free(*text);
+  free(texts);
+}
+
 static hc_status run(int argc, const char **argv) {
   bench_options chosen = {0};
   int nranks = 0, list = 0;
   const struct poptOption options[] = {
       {"only", 0, POPT_ARG_ARGV, &chosen.only, 0,
        "only the rows whose GROUP/ROW holds this text; may be repeated", "TEXT"},
+      {"grid", 0, POPT_ARG_ARGV, &chosen.grids, 0,
+       "also time the halo of this grid; may be repeated", "FILE|GALLERY_NAME"},
       {"list", 0, POPT_ARG_NONE, &list, 0, "list the groups of rows"},
       {"ranks", 'n', POPT_ARG_INT, &nranks, 0,
        "ranks to start, without mpiexec (default: 2, or 1 with --device)", "N"},
@@ -68,8 +75,7 @@ static hc_status run(int argc, const char **argv) {
   hc_status status = parse_options(argc, argv, options, NULL, NULL);
   if (status == HC_OK && list) bench_list_groups();
   else if (status == HC_OK) status = start(nranks, &chosen, argc, argv);
-  for (char **text = chosen.only; text && *text; text++) free(*text);
-  free(chosen.only);
+  free_texts(chosen.only), free_texts(chosen.grids);
   return status;
 }
 #else

@@ -121,7 +121,7 @@ void bench_time(bench *b, const bench_row *row) {
   for (int m = 0; m < nmethods; m++) {
     const bench_method *method = &row->methods[m];
     json_object_set_new(times, method->name, json_real(1e6 * seconds[m]));
-    if (baseline >= 0 && !method->baseline)
+    if (baseline >= 0 && !method->baseline && !method->aside)
       json_object_set_new(gains, method->name, json_real(seconds[baseline] / seconds[m]));
   }
   json_array_append_new(b->progress->rows,
@@ -131,10 +131,19 @@ void bench_time(bench *b, const bench_row *row) {
   b->progress->rows_done++;
 }
 
-void bench_set_launches(bench *b, const char *method, int count) {
+/* Sets an entry of one of the further objects of the row just timed. */
+static void annotate(bench *b, const char *object, const char *key, int64_t value) {
   json_t *row = json_array_get(b->progress->rows, json_array_size(b->progress->rows) - 1);
-  if (!json_object_get(row, "launches")) json_object_set_new(row, "launches", json_object());
-  json_object_set_new(json_object_get(row, "launches"), method, json_integer(count));
+  if (!json_object_get(row, object)) json_object_set_new(row, object, json_object());
+  json_object_set_new(json_object_get(row, object), key, json_integer(value));
+}
+
+void bench_set_launches(bench *b, const char *method, int count) {
+  annotate(b, "launches", method, count);
+}
+
+void bench_set_bytes(bench *b, const char *what, int64_t bytes) {
+  annotate(b, "bytes", what, bytes);
 }
 
 /* ---- Reporting ---- */
@@ -166,14 +175,17 @@ static json_t *summarise(const json_t *rows) {
 
 static void print_row(const json_t *row) {
   const char *label = json_string_value(json_object_get(row, "name")), *method;
-  json_t *time;
-  printf("  %-38s", label);
+  json_t *time, *bytes;
+  printf("  %-42s", label);
   json_object_foreach(json_object_get(row, "microseconds"), method, time) {
     const json_t *gain = speedup_of(row, method);
     printf("  %s %9.2f", method, json_real_value(time));
     if (gain) printf(" (%5.2fx)", json_real_value(gain));
     const json_t *launches = json_object_get(json_object_get(row, "launches"), method);
     if (launches) printf(" [%2d]", (int)json_integer_value(launches));
+  }
+  json_object_foreach(json_object_get(row, "bytes"), method, bytes) {
+    printf("  %s %.0f KiB", method, json_number_value(bytes) / 1024);
   }
   putchar('\n');
 }
@@ -218,7 +230,8 @@ hc_status bench_run(hc_comm *comm, const bench_options *options) {
   MPI_Get_library_version(mpi, &length);
   mpi[strcspn(mpi, ",\n")] = 0;
   bench_progress progress = {options, .report = json_object()};
-  bench b = {comm, hc_comm_rank(comm), hc_comm_size(comm), options->quick, &progress};
+  bench b = {comm,           hc_comm_rank(comm), hc_comm_size(comm),
+             options->quick, &progress,          options->grids};
   if (b.rank == 0 && !options->json) {
     printf("Halocline %s beside %s on %d ranks. Times are in microseconds: the median of the\n"
            "slowest rank. In brackets is the speed-up over the fastest baseline.\n",

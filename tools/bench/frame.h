@@ -16,6 +16,7 @@ typedef struct {
   int rank, size;
   bool quick; /* only a few small rows, as a test */
   struct bench_progress *progress;
+  char **grids; /* NULL, or the names that --grid gave */
 } bench;
 
 typedef struct {
@@ -30,6 +31,7 @@ typedef struct {
   void (*run)(void *state); /* the timed part */
   bool baseline;            /* the others are compared with the fastest of these, if there is one */
   void *state;              /* NULL: the row's */
+  bool aside;               /* it does another job, so it gets no speed-up */
 } bench_method;
 
 enum { BENCH_METHODS = 6 };
@@ -53,6 +55,8 @@ HC_PRINTF(2, 3) bool bench_begin(bench *b, const char *format, ...);
 void bench_time(bench *b, const bench_row *row);
 /* Adds to the row just timed how many kernels one run of a method launches. */
 void bench_set_launches(bench *b, const char *method, int count);
+/* Adds an amount of memory on rank 0 to the report of the row just timed. */
+void bench_set_bytes(bench *b, const char *what, int64_t bytes);
 
 /* count zeroed items, aligned to cache lines, for free(). Ends the program if memory runs out. */
 void *bench_alloc(int64_t count, size_t size);
@@ -68,6 +72,7 @@ void *bench_alloc(int64_t count, size_t size);
 
 typedef struct {
   char **only; /* NULL, or texts of which "GROUP/ROW" must hold one */
+  char **grids;
   int quick, json, device;
 } bench_options;
 
