@@ -17,6 +17,15 @@ typedef void hc_watchdog_handler(const char *message, void *context);
  * that of the one it was made from, and in the end stderr. */
 void hc_comm_set_watchdog(hc_comm *comm, hc_watchdog_handler *handler, void *context);
 
+/** Returns whether to give up. It runs on the waiting rank's thread, and must not call Halocline on
+ * the communicator or its relatives. */
+typedef bool hc_interrupt_check(void *context);
+
+/** Local; holds for the communicator and all its relatives, and NULL ends it. A wait that has
+ * lasted 0.01 s asks at that interval whether to give up, as after Ctrl-C. If so it returns
+ * HC_ERR_BACKEND, and its communicator has failed as after a timeout. */
+void hc_comm_set_interrupt(hc_comm *comm, hc_interrupt_check *check, void *context);
+
 /** What a rank does in a run. Its own work between a start and the wait is in no stage. */
 typedef enum {
   HC_STAGE_PACK,   /**< Posting, packing and sending, and the copies within this rank. */

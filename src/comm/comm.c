@@ -181,3 +181,12 @@ void hc_comm_abort(hc_comm *comm, int code) {
 
 hc_comm *hc_comm_retain(hc_comm *comm) { return (hc_comm *)hc_context_retain(&comm->context); }
 void hc_comm_release(hc_comm *comm) { hc_context_release((hc_context *)comm); }
+
+void hc_comm_set_watchdog(hc_comm *comm, hc_watchdog_handler *handler, void *context) {
+  if (comm) comm->context.watchdog.handler = handler, comm->context.watchdog.context = context;
+}
+
+void hc_comm_set_interrupt(hc_comm *comm, hc_interrupt_check *check, void *context) {
+  hc_family *family = comm ? comm->context.family : NULL;
+  if (family) family->interrupt.check = check, family->interrupt.context = context;
+}

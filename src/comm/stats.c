@@ -6,10 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-void hc_comm_set_watchdog(hc_comm *comm, hc_watchdog_handler *handler, void *context) {
-  if (comm) comm->context.watchdog.handler = handler, comm->context.watchdog.context = context;
-}
-
 static int count_operations(const hc_comm *comm) {
   return comm && comm->context.profile ? comm->context.profile->naccounts : 0;
 }

@@ -20,6 +20,10 @@ typedef struct {
   double lap;                        /* where the last timed stage ended */
   double looked_at;                  /* when a test last looked after the other ranks */
   struct hc_description *describing; /* which hc_describe_peers then fills in place of its text */
+  struct {
+    hc_interrupt_check *check; /* or NULL */
+    void *context;
+  } interrupt;
 } hc_family;
 
 /* How many calls of two sorts a rank has begun. All ranks make them in the same order. */

@@ -89,6 +89,14 @@ void hc_watch_peers(hc_request *pending) {
   watch_peers(pending, parts.activity, now - pending->idle_since);
 }
 
+static void heed_interrupt(const hc_request *pending, const char *activity) {
+  hc_context *context = pending->context;
+  hc_interrupt_check *check = context->family->interrupt.check;
+  if (check && check(context->family->interrupt.context))
+    hc_context_fail(context,
+                    hc_fail(HC_ERR_BACKEND, "rank %d was interrupted %s", context->rank, activity));
+}
+
 /* Whether the wait has reached that length since its last look. */
 static bool reaches(const hc_watch *watch, double waited, double length) {
   return length > 0 && watch->waited < length && length <= waited;
@@ -112,6 +120,7 @@ void hc_watch_over(hc_watch *watch, hc_request *pending) {
   if (watch->posted && watch->posted != pending->context->family) hc_watch_end(watch);
   hc_board_post_activity(watch->posted = pending->context->family, parts.activity);
   watch_peers(pending, parts.activity, waited);
+  if (!pending->complete) heed_interrupt(pending, parts.activity);
   if (pending->complete) return;
   if (time_to_ask(watch, pending, waited))
     hc_notices_ask(pending->context, parts.peers, parts.npeers, parts.activity);
