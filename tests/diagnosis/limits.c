@@ -125,7 +125,8 @@ static void messages(void **state) {
   hc_piece piece = {.ndim = 2, .extent = {INT64_C(1) << 32, INT64_C(1) << 32}, .data = &x};
   assert_refused(hc_batch_send(batch, 0, &piece), "hc_batch_send");
   hc_batch_release(batch);
-  assert_refused(hc_comm_cart(comm, &(hc_cart_spec){2, {1 << 16, 1 << 16}}, NULL, &out), "dims");
+  assert_refused(hc_comm_cart(comm, &(hc_cart_spec){2, {1 << 16, 1 << 16}}, NULL, &out),
+                 "65536 x 65536");
   assert_refused(hc_comm_from_ranks(comm, INT_MAX, &(int){0}, NULL, &out), "hc_comm_from_ranks");
   assert_refused(hc_run_threads(INT_MAX, do_nothing, NULL), "4096");
   assert_refused(hc_info_new("trace=1e18", &info), "trace");
