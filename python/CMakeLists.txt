@@ -25,4 +25,11 @@ else()
       SYMBOLIC)
   endforeach()
   file(CREATE_LINK ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${package}/lib SYMBOLIC)
+
+  add_library(python-bench-loop MODULE bench_loop.c)
+  halocline_compile(python-bench-loop)
+  target_link_libraries(python-bench-loop PRIVATE halocline)
+  set_target_properties(python-bench-loop PROPERTIES
+    PREFIX "" OUTPUT_NAME bench_loop LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_dependencies(halocline-python python-bench-loop)
 endif()

@@ -1,0 +1,31 @@
+# The Python package's tests, in the environment that scripts/python-tools makes. The interpreter
+# cannot load sanitized libraries.
+set(tools ${PROJECT_SOURCE_DIR}/build/python)
+set(Python_EXECUTABLE ${tools}/venv/bin/python)
+if(CMAKE_C_FLAGS MATCHES -fsanitize)
+  return()
+elseif(NOT EXISTS ${tools}/venv/requirements.txt)
+  halocline_test(python COMMAND sh -c "echo 'SKIPPED: run scripts/python-tools first' && exit 77")
+  return()
+endif()
+add_subdirectory(${PROJECT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/python)
+
+set(environment PYTHONPATH=${PROJECT_BINARY_DIR}/python PYTHONPYCACHEPREFIX=${tools}/bytecode
+  OPENBLAS_NUM_THREADS=1)
+set(launcher "")
+if(TARGET halocline-mpi)
+  set(launcher ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})
+  list(GET MPI_C_LIBRARIES 0 libmpi)
+  list(APPEND environment MPI4PY_LIBMPI=${libmpi})
+endif()
+
+set(pytest ${Python_EXECUTABLE} -m pytest --quiet ${PROJECT_SOURCE_DIR}/python/tests)
+halocline_test(python-threads COMMAND ${pytest} ENVIRONMENT ${environment})
+halocline_test(python-mpi COMMAND ${pytest} --mpi MPI 3 ENVIRONMENT ${environment})
+halocline_test(python-bench COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/python/bench.py
+  $<TARGET_FILE:python-bench-loop> --seconds 0.01 MPI 2 ENVIRONMENT ${environment})
+
+foreach(case wheel sdist git)
+  halocline_test(python-install.${case} LABELS unsanitized ENVIRONMENT MPI4PY_LIBMPI=${libmpi}
+    COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/install.sh ${case} ${PROJECT_SOURCE_DIR} ${launcher})
+endforeach()
