@@ -83,7 +83,11 @@ def case(comm: hc.Comm, c_loop: Any, n: int, g: int, cut: int, seconds: float) -
     u = hc.Grid(comm, hc.Decomposition(topology, cuts=cuts)).field(mine, ghost=g)
     pointer = ctypes.c_void_p(int(ffi.cast("uintptr_t", u._handle)))
     sliced = by_hand(theirs, g, MPI.COMM_WORLD.Create_cart(cuts, [True] * 3))
-    loops = [lambda count: c_loop(pointer, ctypes.c_int64(count)), repeated(u.sync), repeated(sliced)]
+    loops = [
+        lambda count: c_loop(pointer, ctypes.c_int64(count)),
+        repeated(u.sync),
+        repeated(sliced),
+    ]
     c, python, slices = microseconds(comm, loops, seconds)
     if not np.array_equal(mine, theirs):
         raise SystemExit("the two exchanges give different ghosts")

@@ -132,7 +132,9 @@ def from_dlpack(array: Array) -> Buffer:
     if tensor.strides:
         strides = tuple(tensor.strides[a] * dtype.itemsize for a in range(tensor.ndim))
     address = int(ffi.cast("uintptr_t", tensor.data)) + tensor.byte_offset
-    return Buffer(capsule, address, shape, strides, dtype, writable, tensor.device_type in DL_DEVICE)
+    return Buffer(
+        capsule, address, shape, strides, dtype, writable, tensor.device_type in DL_DEVICE
+    )
 
 
 def from_cuda(array: Array, interface: dict[str, Any]) -> Buffer:

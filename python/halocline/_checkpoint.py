@@ -1,4 +1,7 @@
-"""Checkpoints: fields in one HDF5 file that any number of ranks can read back. All is collective."""
+"""Checkpoints: fields in one HDF5 file that any number of ranks can read back.
+
+Every call is collective.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
@@ -36,13 +39,21 @@ def value_of(attribute: C) -> Any:
 
 
 def listed(fields: Fields) -> list[Field]:
-    each = list(fields.values() if isinstance(fields, Mapping) else [fields] if isinstance(fields, Field) else fields)
+    each = list(
+        fields.values()
+        if isinstance(fields, Mapping)
+        else [fields]
+        if isinstance(fields, Field)
+        else fields
+    )
     if not each or not all(isinstance(field, Field) for field in each):
         raise TypeError("a checkpoint takes a field, or a list or dict of one or more")
     return each
 
 
-def transfer(function: C, path: FilePath, fields: Fields, attributes: Mapping[str, ArrayLike], **more: object) -> None:
+def transfer(
+    function: C, path: FilePath, fields: Fields, attributes: Mapping[str, ArrayLike], **more: object
+) -> None:
     each = listed(fields)
     handles = c_fields(each)
     spec = ffi.new("hc_checkpoint_spec *", {"nfields": len(each), "fields": handles} | more)
@@ -59,7 +70,14 @@ def transfer(function: C, path: FilePath, fields: Fields, attributes: Mapping[st
     each[0]._family.call(function, c_path, spec, NULL)
 
 
-def save(path: FilePath, fields: Fields, attributes: Mapping[str, ArrayLike] | None = None, *, coordinates: Field | None = None, xdmf: bool = True) -> None:
+def save(
+    path: FilePath,
+    fields: Fields,
+    attributes: Mapping[str, ArrayLike] | None = None,
+    *,
+    coordinates: Field | None = None,
+    xdmf: bool = True,
+) -> None:
     """Writes the fields' points and rank 0's attributes, and replaces the file only once all is on
     disk. PATH.xdmf is for ParaView, which places the points by `coordinates`, one of the fields."""
     write, placed = addon("hdf5").hc_checkpoint_write, coordinates._handle if coordinates else NULL
@@ -85,12 +103,16 @@ class Checkpoint:
         hdf5, self._family = addon("hdf5"), comm._family
         new = hdf5.hc_checkpoint_open
         c_path = self._family.together(lambda: c_text(path), new, comm._handle, NULL, NULL)
-        self._handle = self._family.make("hc_checkpoint", hdf5.hc_checkpoint_release, new, comm._handle, c_path)
+        self._handle = self._family.make(
+            "hc_checkpoint", hdf5.hc_checkpoint_release, new, comm._handle, c_path
+        )
         self.topology = Topology._of(hdf5.hc_checkpoint_topo(self._handle))
         held = hdf5.hc_checkpoint_describe(self._handle)
         attributes = (held.attributes[i] for i in range(held.nattributes))
         self.attributes = {text(attribute.name): value_of(attribute) for attribute in attributes}
-        self.fields = {text(spec.name): self._keywords(spec) for spec in held.fields[0 : held.nfields]}
+        self.fields = {
+            text(spec.name): self._keywords(spec) for spec in held.fields[0 : held.nfields]
+        }
 
     def _keywords(self, spec: C) -> dict[str, Any]:
         directions = spec.directions[0 : spec.ncomp] if spec.directions else ()

@@ -11,7 +11,16 @@ from typing import Any, NamedTuple, TypeAlias, Unpack, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from halocline._buffers import Array, Buffer, c_type, find, from_numpy, require_shape, shared, writes
+from halocline._buffers import (
+    Array,
+    Buffer,
+    c_type,
+    find,
+    from_numpy,
+    require_shape,
+    shared,
+    writes,
+)
 from halocline._c import NULL, C, ffi, lib, per_axis
 from halocline._errors import UnsupportedError
 from halocline._family import Family
@@ -92,13 +101,17 @@ class Collectives:
         """Buffers among the arguments stand for their pointers."""
         buffers = [self._admit(arg) for arg in args if type(arg) is Buffer]
         args = (self._handle, *[arg.pointer if type(arg) is Buffer else arg for arg in args])
-        return move(self._family, function, args, options, result, buffers, op, op[1] if op else NULL)
+        return move(
+            self._family, function, args, options, result, buffers, op, op[1] if op else NULL
+        )
 
     def _counts(self, counts: Counts, shape: tuple[int, ...]) -> tuple[C, list[int]]:
         """In elements for C, and in rows."""
         rows = per_axis(np.asarray(counts).tolist(), self.size, "counts")
         if not shape or min(rows) < 0:
-            raise ValueError("counts must not be negative, and need an array with at least one axis")
+            raise ValueError(
+                "counts must not be negative, and need an array with at least one axis"
+            )
         return ffi.new("int64_t[]", [n * math.prod(shape[1:]) for n in rows]), rows
 
     def barrier(self, **options: Unpack[Options]) -> None:
@@ -113,14 +126,18 @@ class Collectives:
         return self._move(lib.hc_bcast, args, options, lambda: data)
 
     @writes("out")
-    def gather(self, send: Array, root: int = 0, out: Array = None, **options: Unpack[Options]) -> Any:
+    def gather(
+        self, send: Array, root: int = 0, out: Array = None, **options: Unpack[Options]
+    ) -> Any:
         """The root gets all ranks' arrays, stacked along a new first axis; the others get None."""
         mine = source_of(send, options)
         to, result = self._on_root(root, mine, out, (self.size, *mine.shape))
         args = (mine, to, mine.size, c_type(mine.dtype), root)
         return self._move(lib.hc_gather, args, options, result)
 
-    def _on_root(self, root: int, send: Buffer, out: Array, shape: tuple[int, ...]) -> tuple[Buffer, Result]:
+    def _on_root(
+        self, root: int, send: Buffer, out: Array, shape: tuple[int, ...]
+    ) -> tuple[Buffer, Result]:
         return target_for(send, out, shape) if self.rank == root else (unused(send), nothing)
 
     @writes("out")
@@ -128,7 +145,9 @@ class Collectives:
         """All ranks' arrays, stacked along a new first axis."""
         mine = source_of(send, options)
         to, result = target_for(mine, out, (self.size, *mine.shape))
-        return self._move(lib.hc_allgather, (mine, to, mine.size, c_type(mine.dtype)), options, result)
+        return self._move(
+            lib.hc_allgather, (mine, to, mine.size, c_type(mine.dtype)), options, result
+        )
 
     def _joined(self, mine: Buffer, counts: Counts) -> tuple[C, tuple[int, ...]]:
         elements, rows = self._counts(counts, mine.shape)
@@ -136,7 +155,14 @@ class Collectives:
         return elements, (sum(rows), *mine.shape[1:])
 
     @writes("out")
-    def gatherv(self, send: Array, counts: Counts, root: int = 0, out: Array = None, **options: Unpack[Options]) -> Any:
+    def gatherv(
+        self,
+        send: Array,
+        counts: Counts,
+        root: int = 0,
+        out: Array = None,
+        **options: Unpack[Options],
+    ) -> Any:
         """The root gets all ranks' rows, one after another. Only the root needs counts."""
         mine = source_of(send, options)
         elements, shape = self._joined(mine, counts) if self.rank == root else (NULL, ())
@@ -145,7 +171,9 @@ class Collectives:
         return self._move(lib.hc_gatherv, args, options, result)
 
     @writes("out")
-    def allgatherv(self, send: Array, counts: Counts, out: Array = None, **options: Unpack[Options]) -> Any:
+    def allgatherv(
+        self, send: Array, counts: Counts, out: Array = None, **options: Unpack[Options]
+    ) -> Any:
         """All ranks' rows, one after another."""
         mine = source_of(send, options)
         elements, shape = self._joined(mine, counts)
@@ -153,7 +181,9 @@ class Collectives:
         args = (mine, to, elements, NULL, c_type(mine.dtype))
         return self._move(lib.hc_allgatherv, args, options, result)
 
-    def _dealt(self, root: int, send: Array, to: Buffer, shape: tuple[int, ...], options: Options) -> Buffer:
+    def _dealt(
+        self, root: int, send: Array, to: Buffer, shape: tuple[int, ...], options: Options
+    ) -> Buffer:
         if self.rank != root:
             return unused(to)
         whole = source_of(send, options)
@@ -171,7 +201,9 @@ class Collectives:
         return self._move(lib.hc_scatter, args, options, lambda: out)
 
     @writes("out")
-    def scatterv(self, send: Array, counts: Counts, out: Array, root: int = 0, **options: Unpack[Options]) -> Array:
+    def scatterv(
+        self, send: Array, counts: Counts, out: Array, root: int = 0, **options: Unpack[Options]
+    ) -> Array:
         """Each rank gets its rows of the root's send in out. Only the root needs counts."""
         to = packed(shared(out, "out"), "out")
         elements, shape = self._joined(to, counts) if self.rank == root else (NULL, ())
@@ -189,7 +221,14 @@ class Collectives:
         return self._move(lib.hc_alltoall, args, options, result)
 
     @writes("out")
-    def alltoallv(self, send: Array, send_counts: Counts, recv_counts: Counts, out: Array = None, **options: Unpack[Options]) -> Any:
+    def alltoallv(
+        self,
+        send: Array,
+        send_counts: Counts,
+        recv_counts: Counts,
+        out: Array = None,
+        **options: Unpack[Options],
+    ) -> Any:
         """alltoall() with any number of rows for each rank."""
         mine = source_of(send, options)
         sent, rows = self._counts(send_counts, mine.shape)
@@ -199,7 +238,9 @@ class Collectives:
         args = (mine, sent, NULL, to, received, NULL, c_type(mine.dtype))
         return self._move(lib.hc_alltoallv, args, options, result)
 
-    def _reduce(self, function: C, send: Array, op: Op, out: Array, options: Options, *root: int) -> Any:
+    def _reduce(
+        self, function: C, send: Array, op: Op, out: Array, options: Options, *root: int
+    ) -> Any:
         mine = source_of(send, options)
         to, result = self._on_root(root[0] if root else self.rank, mine, out, mine.shape)
         how = c_op(self._family, op, mine.dtype)
@@ -207,27 +248,47 @@ class Collectives:
         return self._move(function, args, options, result, how)
 
     @writes("out")
-    def reduce(self, send: Array, op: Op = "sum", root: int = 0, out: Array = None, **options: Unpack[Options]) -> Any:
+    def reduce(
+        self,
+        send: Array,
+        op: Op = "sum",
+        root: int = 0,
+        out: Array = None,
+        **options: Unpack[Options],
+    ) -> Any:
         """The root gets all ranks' arrays combined, element by element; the others get None."""
         return self._reduce(lib.hc_reduce, send, op, out, options, root)
 
     @writes("out")
-    def allreduce(self, send: Array, op: Op = "sum", out: Array = None, **options: Unpack[Options]) -> Any:
+    def allreduce(
+        self, send: Array, op: Op = "sum", out: Array = None, **options: Unpack[Options]
+    ) -> Any:
         """All ranks' arrays combined, element by element. out may be send."""
         return self._reduce(lib.hc_allreduce, send, op, out, options)
 
     @writes("out")
-    def scan(self, send: Array, op: Op = "sum", out: Array = None, **options: Unpack[Options]) -> Any:
+    def scan(
+        self, send: Array, op: Op = "sum", out: Array = None, **options: Unpack[Options]
+    ) -> Any:
         """Rank r gets the combination of ranks 0 to r."""
         return self._reduce(lib.hc_scan, send, op, out, options)
 
     @writes("out")
-    def exscan(self, send: Array, op: Op = "sum", out: Array = None, **options: Unpack[Options]) -> Any:
+    def exscan(
+        self, send: Array, op: Op = "sum", out: Array = None, **options: Unpack[Options]
+    ) -> Any:
         """Rank r gets the combination of ranks 0 to r - 1. Rank 0 gets zeros, or out unchanged."""
         return self._reduce(lib.hc_exscan, send, op, out, options)
 
     @writes("out")
-    def reduce_scatter(self, send: Array, counts: Counts, op: Op = "sum", out: Array = None, **options: Unpack[Options]) -> Any:
+    def reduce_scatter(
+        self,
+        send: Array,
+        counts: Counts,
+        op: Op = "sum",
+        out: Array = None,
+        **options: Unpack[Options],
+    ) -> Any:
         """Combines all ranks' arrays, and gives each rank its rows of the result."""
         mine = source_of(send, options)
         elements, rows = self._counts(counts, mine.shape)
@@ -243,7 +304,9 @@ class Collectives:
         self._move(lib.hc_send, (mine, mine.size, c_type(mine.dtype), dest, tag), options, nothing)
 
     @writes("out")
-    def recv(self, out: Array, source: int = ANY_SOURCE, tag: int = ANY_TAG, **options: Unpack[Options]) -> Envelope:
+    def recv(
+        self, out: Array, source: int = ANY_SOURCE, tag: int = ANY_TAG, **options: Unpack[Options]
+    ) -> Envelope:
         """Receives a message into the start of out."""
         to = packed(shared(out, "out"), "out")
         found, result = envelope(to.dtype.itemsize)
@@ -251,7 +314,15 @@ class Collectives:
         return cast(Envelope, self._move(lib.hc_recv, args, options, result))
 
     @writes("out")
-    def sendrecv(self, send: Array, dest: int, out: Array, source: int, tag: int = 0, **options: Unpack[Options]) -> Envelope:
+    def sendrecv(
+        self,
+        send: Array,
+        dest: int,
+        out: Array,
+        source: int,
+        tag: int = 0,
+        **options: Unpack[Options],
+    ) -> Envelope:
         """A send and a receive at once, which cannot block each other."""
         mine = source_of(send, options)
         to = packed(shared(out, "out", mine.dtype), "out")
@@ -259,7 +330,9 @@ class Collectives:
         args = (mine, mine.size, dest, tag, to, to.size, source, tag, c_type(to.dtype), found)
         return cast(Envelope, self._move(lib.hc_sendrecv, args, options, result))
 
-    def probe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG, **options: Unpack[Options]) -> Envelope:
+    def probe(
+        self, source: int = ANY_SOURCE, tag: int = ANY_TAG, **options: Unpack[Options]
+    ) -> Envelope:
         """Waits for a message that recv() would take, and leaves it in place."""
         found, result = envelope(1)
         args = (lib.HC_U8, source, tag, found)

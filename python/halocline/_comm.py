@@ -6,7 +6,21 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, TypeVar, cast
 
 from halocline import _mpi
-from halocline._c import NULL, C, FilePath, Hints, addon, c_info, c_text, check, constant, ffi, lib, listed, text
+from halocline._c import (
+    NULL,
+    C,
+    FilePath,
+    Hints,
+    addon,
+    c_info,
+    c_text,
+    check,
+    constant,
+    ffi,
+    lib,
+    listed,
+    text,
+)
 from halocline._collectives import Collectives
 from halocline._errors import Error
 from halocline._family import Family
@@ -55,7 +69,9 @@ class Comm(Collectives):
         return Comm._of(self._family, out[0]) if out[0] else None
 
     def _derive(self, constructor: C, hints: Hints, *args: object) -> Any:
-        info = self._family.together(lambda: c_info(hints), constructor, self._handle, *args, NULL, NULL)
+        info = self._family.together(
+            lambda: c_info(hints), constructor, self._handle, *args, NULL, NULL
+        )
         return self._relative(constructor, self._handle, *args, info)
 
     def __repr__(self) -> str:
@@ -96,7 +112,12 @@ class Comm(Collectives):
         """The first rank of every node; None on the others."""
         return cast(Comm | None, self._derive(lib.hc_comm_leaders, hints))
 
-    def with_cuda(self, gpu: int | Literal["by_rank", "current"] = "current", nccl: bool = False, hints: Hints = None) -> "Comm":
+    def with_cuda(
+        self,
+        gpu: int | Literal["by_rank", "current"] = "current",
+        nccl: bool = False,
+        hints: Hints = None,
+    ) -> "Comm":
         """The same ranks, taking device arrays: on this thread's current GPU, on the one with that
         number, or on the node's GPUs in turn. With nccl, each rank needs a GPU of its own."""
         cuda = addon("cuda")

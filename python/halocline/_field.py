@@ -133,7 +133,9 @@ class Field:
         count = lib.hc_field_outer_boxes(self._handle, self._patch(patch), boxes)
         return [box_of(boxes[i], self._ndim) for i in range(count)]
 
-    def unfilled_ghosts(self, patch: int | None = None, faces_only: bool = False) -> list[UnfilledGhosts]:
+    def unfilled_ghosts(
+        self, patch: int | None = None, faces_only: bool = False
+    ) -> list[UnfilledGhosts]:
         """The ghosts that are left to the caller's boundary conditions."""
         boxes, count = ffi.new("hc_ghost_box **"), ffi.new("int *")
         args = (self._handle, self._patch(patch), faces_only, boxes, count)
@@ -163,7 +165,14 @@ class Field:
             if lib.hc_field_view(self._handle, patch).data == new.pointer:
                 self._buffers[patch] = new
 
-    def _move(self, function: C, args: tuple[object, ...], options: Options, result: Callable[[], Any], keep: object = None) -> Any:
+    def _move(
+        self,
+        function: C,
+        args: tuple[object, ...],
+        options: Options,
+        result: Callable[[], Any],
+        keep: object = None,
+    ) -> Any:
         buffers = self._buffers if self._on_device else ()
         return move(self._family, function, args, options, result, buffers, (self, keep))
 
@@ -187,7 +196,9 @@ class Field:
 
     # ---- Reductions ----
 
-    def _c_reduction(self, what: Reduction, other: "Field | None", all_components: bool, keep: Sequence[int]) -> dict[str, Any]:
+    def _c_reduction(
+        self, what: Reduction, other: "Field | None", all_components: bool, keep: Sequence[int]
+    ) -> dict[str, Any]:
         if any(axis not in range(self._ndim) for axis in keep):
             raise ValueError(f"keep is {keep}, but the axes are 0 to {self._ndim - 1}")
         return {
@@ -204,7 +215,16 @@ class Field:
             return "u8" if self.dtype == np.uint64 else "i8"
         return "f8"
 
-    def reduce(self, what: Reduction, other: "Field | None" = None, *, keep: Sequence[int] = (), by_block: bool = False, all_components: bool = False, **options: Unpack[Options]) -> Any:
+    def reduce(
+        self,
+        what: Reduction,
+        other: "Field | None" = None,
+        *,
+        keep: Sequence[int] = (),
+        by_block: bool = False,
+        all_components: bool = False,
+        **options: Unpack[Options],
+    ) -> Any:
         """Takes every point once, and gives the same bits on every rank and decomposition. The
         result has the axes in `keep`, then that of the components; by_block gives a list."""
         spec = self._c_reduction(what, other, all_components, keep)
@@ -244,7 +264,9 @@ class Field:
         what: Any = f"norm{order:g}"
         return self.reduce(what, all_components=True, **options)
 
-    def locate(self, what: Literal["min", "max", "norminf"], **options: Unpack[Options]) -> Location:
+    def locate(
+        self, what: Literal["min", "max", "norminf"], **options: Unpack[Options]
+    ) -> Location:
         """The extreme over all points and components, and the first place that has it."""
         value, at = np.zeros((), self._result_dtype(what)), ffi.new("hc_location *")
         spec = self._c_reduction(what, None, True, ())
@@ -257,7 +279,16 @@ class Field:
         found: Location = self._move(lib.hc_field_reduce_with, args, options, result)
         return found
 
-    def project(self, to: "Field", what: Reduction, other: "Field | None" = None, *, keep: Sequence[int], all_components: bool = False, **options: Unpack[Options]) -> None:
+    def project(
+        self,
+        to: "Field",
+        what: Reduction,
+        other: "Field | None" = None,
+        *,
+        keep: Sequence[int],
+        all_components: bool = False,
+        **options: Unpack[Options],
+    ) -> None:
         """reduce() into a field that has only the axes in `keep`."""
         spec = self._c_reduction(what, other, all_components, keep) | {"to": self._partner(to)}
         args = (self._handle, ffi.new("hc_project_spec *", spec))
@@ -265,7 +296,9 @@ class Field:
 
     # ---- Copies ----
 
-    def copy_from(self, source: "Field", tiles: Sequence[Tile] | None = None, **options: Unpack[Options]) -> None:
+    def copy_from(
+        self, source: "Field", tiles: Sequence[Tile] | None = None, **options: Unpack[Options]
+    ) -> None:
         """Copies a field with any other decomposition and layout: block by block, or by tiles."""
         both = (self._handle, self._partner(source))
         if tiles is None:
@@ -291,15 +324,30 @@ class Field:
         flat = np.zeros(math.prod(shape) * self.ncomp, self.dtype)
         return axis_0_fastest(flat, shape, self._components)
 
-    def gather(self, root: int | None = 0, block: int = 0, box: Box | None = None, **options: Unpack[Options]) -> Any:
+    def gather(
+        self,
+        root: int | None = 0,
+        block: int = 0,
+        box: Box | None = None,
+        **options: Unpack[Options],
+    ) -> Any:
         """A block, or a box of its cells, as one new array on the root, and None on the others.
         With root=None every rank gets it. Holes hold zeros."""
         spec, shape = self._c_array(root, block, box)
         whole = self._plain(shape) if root in (None, self.grid.comm.rank) else None
         pointer = NULL if whole is None else from_numpy(whole).pointer
-        return self._move(lib.hc_field_gather, (self._handle, spec, pointer), options, lambda: whole)
+        return self._move(
+            lib.hc_field_gather, (self._handle, spec, pointer), options, lambda: whole
+        )
 
-    def scatter(self, whole: ArrayLike | None, root: int | None = 0, block: int = 0, box: Box | None = None, **options: Unpack[Options]) -> None:
+    def scatter(
+        self,
+        whole: ArrayLike | None,
+        root: int | None = 0,
+        block: int = 0,
+        box: Box | None = None,
+        **options: Unpack[Options],
+    ) -> None:
         """The way back. Ranks other than the root may pass None."""
         if is_planning(options):
             raise TypeError("scatter() has no plan, since it may read a copy of the array")
@@ -316,7 +364,9 @@ class Field:
         self._move(lib.hc_field_scatter, (self._handle, spec, pointer), options, nothing, plain)
 
 
-def axis_0_fastest(flat: NDArray[Any], shape: Sequence[int], components: tuple[int, ...]) -> NDArray[Any]:
+def axis_0_fastest(
+    flat: NDArray[Any], shape: Sequence[int], components: tuple[int, ...]
+) -> NDArray[Any]:
     """Views what C has packed with components fastest, and then axis 0."""
     array = flat.reshape((*components, *shape), order="F")
     return np.moveaxis(array, 0, -1) if components else array

@@ -8,7 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from halocline._buffers import require_shape
-from halocline._c import NULL, C, FilePath, addon, c_text, constant, ffi, lib, make, per_axis, text, word_of
+from halocline._c import (
+    C,
+    FilePath,
+    addon,
+    c_text,
+    constant,
+    ffi,
+    lib,
+    make,
+    per_axis,
+    text,
+    word_of,
+)
 from halocline._errors import Error
 
 Side: TypeAlias = Literal["low", "high"]
@@ -82,7 +94,9 @@ def c_face(face: Face, ndim: int) -> dict[str, Any]:
 
 
 def face_of(face: C, ndim: int) -> Face:
-    return Face(face.block, face.axis, word_of("hc_side", "HC_", face.side), box_of(face.range, ndim))
+    return Face(
+        face.block, face.axis, word_of("hc_side", "HC_", face.side), box_of(face.range, ndim)
+    )
 
 
 def c_transform(transform: Sequence[int] | None, ndim: int) -> list[int]:
@@ -108,7 +122,10 @@ def c_flags(flags: bool | Sequence[bool], ndim: int, what: str) -> list[bool]:
 def c_block(cells: Sequence[int], periodic: bool | Sequence[bool], ndim: int) -> dict[str, Any]:
     if not 1 <= ndim <= lib.MAX_DIM:
         raise ValueError(f"there are {ndim} axes, but must be from 1 to {lib.MAX_DIM}")
-    return {"cells": per_axis(cells, ndim, "cells"), "periodic": c_flags(periodic, ndim, "periodic")}
+    return {
+        "cells": per_axis(cells, ndim, "cells"),
+        "periodic": c_flags(periodic, ndim, "periodic"),
+    }
 
 
 def c_extension(cells: Sequence[int], periodic: bool | Sequence[bool]) -> C:
@@ -127,9 +144,14 @@ class Topology:
         )
         c_links = ffi.new(
             "hc_link[]",
-            [{"a": c_face(a, ndim), "b": c_face(b, ndim), "transform": c_transform(t, ndim)} for a, b, t in links],
+            [
+                {"a": c_face(a, ndim), "b": c_face(b, ndim), "transform": c_transform(t, ndim)}
+                for a, b, t in links
+            ],
         )
-        spec = ffi.new("hc_topo_spec *", {"ndim": ndim, "nblocks": len(blocks), "nlinks": len(links)})
+        spec = ffi.new(
+            "hc_topo_spec *", {"ndim": ndim, "nblocks": len(blocks), "nlinks": len(links)}
+        )
         spec.blocks, spec.links = c_blocks, c_links
         self._handle = make("hc_topo", lib.hc_topo_release, lib.hc_topo_new, spec)
 
@@ -160,7 +182,9 @@ class Topology:
     def extend(self, cells: Sequence[int], periodic: bool | Sequence[bool] = False) -> "Topology":
         """The same with further axes, such as those of velocity in a phase space."""
         more = c_extension(cells, periodic)
-        return self._of(make("hc_topo", lib.hc_topo_release, lib.hc_topo_extend, self._handle, more))
+        return self._of(
+            make("hc_topo", lib.hc_topo_release, lib.hc_topo_extend, self._handle, more)
+        )
 
     @cached_property
     def ndim(self) -> int:
@@ -170,7 +194,9 @@ class Topology:
     def blocks(self) -> tuple[Block, ...]:
         spec, n = lib.hc_topo_describe(self._handle), self.ndim
         found = spec.blocks[0 : spec.nblocks]
-        return tuple(Block(tuple(b.cells[0:n]), tuple(b.periodic[0:n]), text(b.name)) for b in found)
+        return tuple(
+            Block(tuple(b.cells[0:n]), tuple(b.periodic[0:n]), text(b.name)) for b in found
+        )
 
     @cached_property
     def links(self) -> tuple[Link, ...]:
@@ -212,17 +238,23 @@ class Decomposition:
             spec["cuts"] = per_axis(cuts, ndim, "cuts")
         if block_cuts is not None:
             rows = per_axis(block_cuts, nblocks, "block_cuts")
-            spec["block_cuts"] = ffi.new("int[]", [n for row in rows for n in per_axis(row, ndim, "cuts")])
+            spec["block_cuts"] = ffi.new(
+                "int[]", [n for row in rows for n in per_axis(row, ndim, "cuts")]
+            )
         if patches is not None:
             spec["npatches"], spec["patches"] = len(patches), c_patches(patches, ndim)
         if patch_costs is not None:
             costs = per_axis(patch_costs, len(patches or ()), "patch_costs")
             spec["patch_costs"] = ffi.new("double[]", costs)
         if cell_costs is not None:
-            arrays = [np.asfortranarray(c, float) for c in per_axis(cell_costs, nblocks, "cell_costs")]
+            arrays = [
+                np.asfortranarray(c, float) for c in per_axis(cell_costs, nblocks, "cell_costs")
+            ]
             for array, block in zip(arrays, topology.blocks, strict=True):
                 require_shape(array.shape, tuple(block.cells), f'the cost array of "{block.name}"')
-            spec["cell_costs"] = ffi.new("double *[]", [ffi.from_buffer("double[]", a.T) for a in arrays])
+            spec["cell_costs"] = ffi.new(
+                "double *[]", [ffi.from_buffer("double[]", a.T) for a in arrays]
+            )
         args = (topology._handle, ffi.new("hc_decomp_spec *", spec))
         self._handle = make("hc_decomp", lib.hc_decomp_release, lib.hc_decomp_new, *args)
         self.topology = topology
@@ -234,7 +266,9 @@ class Decomposition:
         made.topology = Topology._of(lib.hc_decomp_topo(borrowed))
         return made
 
-    def extend(self, cells: Sequence[int], periodic: bool | Sequence[bool] = False) -> "Decomposition":
+    def extend(
+        self, cells: Sequence[int], periodic: bool | Sequence[bool] = False
+    ) -> "Decomposition":
         """The same patches with further axes, which each spans whole."""
         args = (self._handle, c_extension(cells, periodic))
         return self._of(make("hc_decomp", lib.hc_decomp_release, lib.hc_decomp_extend, *args))
@@ -255,7 +289,15 @@ class Decomposition:
         i = lib.hc_decomp_owner(self._handle, block, per_axis(cell, ndim, "the cell"))
         return patch_of(lib.hc_decomp_patch(self._handle, i), ndim) if i >= 0 else None
 
-    def svg(self, title: str | None = None, *, graph: bool = False, ghost: int = 1, axes: tuple[int, int] = (0, 0), slice: int | Sequence[int] = 0) -> str:
+    def svg(
+        self,
+        title: str | None = None,
+        *,
+        graph: bool = False,
+        ghost: int = 1,
+        axes: tuple[int, int] = (0, 0),
+        slice: int | Sequence[int] = 0,
+    ) -> str:
         """A picture: a map of the patches along two axes, cut at a cell, or a graph of blocks."""
         at = per_axis(slice, self.topology.ndim, "slice")
         spec = {"title": c_text(title), "graph": graph, "ghost": ghost, "axes": axes, "slice": at}

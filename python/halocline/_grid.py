@@ -9,8 +9,8 @@ from halocline._buffers import Array, writes
 from halocline._c import NULL, C, lib
 from halocline._comm import Comm
 from halocline._field import Field
-from halocline._layout import Ghost, Layout
 from halocline._geometry import Decomposition, Patch, Topology, c_patches, patch_of
+from halocline._layout import Ghost, Layout
 
 
 class Grid:
@@ -22,26 +22,40 @@ class Grid:
     patches: tuple[Patch, ...]
     """This rank's: none, one or many."""
 
-    def __init__(self, comm: Comm, cells: Topology | Decomposition, patches: Sequence[Patch] | None = None) -> None:
+    def __init__(
+        self, comm: Comm, cells: Topology | Decomposition, patches: Sequence[Patch] | None = None
+    ) -> None:
         """A topology is shared out evenly, unless each rank gives its own patches."""
 
         def prepare() -> tuple[C, ...]:
             if not isinstance(cells, Topology | Decomposition):
                 raise TypeError(f"{cells!r} is neither a Topology nor a Decomposition")
             if patches is None:
-                return ((Decomposition(cells, comm.size) if isinstance(cells, Topology) else cells)._handle,)
+                return (
+                    (
+                        Decomposition(cells, comm.size) if isinstance(cells, Topology) else cells
+                    )._handle,
+                )
             if isinstance(cells, Decomposition):
                 raise TypeError("a decomposition has its patches already")
             return cells._handle, len(patches), c_patches(patches, cells.ndim)
 
-        new, bad = (lib.hc_grid_new, (NULL,)) if patches is None else (lib.hc_grid_from_patches, (NULL, 0, NULL))
+        new, bad = (
+            (lib.hc_grid_new, (NULL,))
+            if patches is None
+            else (lib.hc_grid_from_patches, (NULL, 0, NULL))
+        )
         args = comm._family.together(prepare, new, comm._handle, *bad, NULL)
-        self._handle = handle = comm._family.make("hc_grid", lib.hc_grid_release, new, comm._handle, *args)
+        self._handle = handle = comm._family.make(
+            "hc_grid", lib.hc_grid_release, new, comm._handle, *args
+        )
         self.comm = comm
         self.decomposition = Decomposition._of(lib.hc_grid_decomp(handle))
         self.topology = self.decomposition.topology
         mine = range(lib.hc_grid_npatches(handle))
-        self.patches = tuple(patch_of(lib.hc_grid_patch(handle, i), self.topology.ndim) for i in mine)
+        self.patches = tuple(
+            patch_of(lib.hc_grid_patch(handle, i), self.topology.ndim) for i in mine
+        )
 
     @writes("arrays")
     def field(
@@ -82,7 +96,7 @@ class Grid:
         return made
 
     def __repr__(self) -> str:
-        return f"<halocline.Grid: {len(self.patches)} patches on rank {self.comm.rank} of {self.comm.size}>"
+        return f"<halocline.Grid: {len(self.patches)} patches on rank {self.comm.rank}>"
 
     def _repr_svg_(self) -> str | None:
         return self.decomposition._repr_svg_()

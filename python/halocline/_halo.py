@@ -25,7 +25,9 @@ class Halo(Plan[None]):
         handles = c_fields(fields)
         spec = ffi.new("hc_halo_spec *", {"nfields": len(fields), "fields": handles})
         spec.faces_only = bool(faces_only)
-        spec.info = _keep = self._family.together(lambda: c_info(hints), lib.hc_halo_new, spec, NULL)
+        spec.info = _keep = self._family.together(
+            lambda: c_info(hints), lib.hc_halo_new, spec, NULL
+        )
         self._handle = self._family.make("hc_plan", lib.hc_plan_release, lib.hc_halo_new, spec)
         if any(field._on_device for field in fields):
             self._on_device = lambda: [buffer for field in fields for buffer in field._buffers]

@@ -25,7 +25,10 @@ def buffers_of(grid: "Grid", arrays: Array, dtype: DType | None) -> list[Buffer]
         buffers.append(grid.comm._admit(shared(array, what, dtype)))
         dtype = buffers[0].dtype
     if len(each) != len(grid.patches):
-        raise ValueError(f"rank {grid.comm.rank} has {len(grid.patches)} patches, and needs a list of as many arrays, not {len(each)}")
+        raise ValueError(
+            f"rank {grid.comm.rank} has {len(grid.patches)} patches, "
+            f"and needs a list of as many arrays, not {len(each)}"
+        )
     if len({buffer.on_device for buffer in buffers}) > 1:
         raise ValueError("some of the arrays are on a GPU, and some are not")
     return buffers
@@ -38,12 +41,23 @@ def element_strides(buffer: Buffer) -> list[int]:
     if 0 in strides:
         raise ValueError("the array is broadcast: several of its elements share their memory")
     if any(stride % size for stride in strides):
-        raise ValueError(f"the array is not aligned: its strides {buffer.strides} are not multiples of {size} bytes")
+        raise ValueError(
+            f"the array is not aligned: its strides {buffer.strides} "
+            f"are not multiples of {size} bytes"
+        )
     return [stride // size for stride in strides]
 
 
 class Layout:
-    def __init__(self, grid: "Grid", arrays: Array, dtype: DTypeLike | None, ncomp: int | None, ghost: Ghost, nodal: bool | Sequence[bool]) -> None:
+    def __init__(
+        self,
+        grid: "Grid",
+        arrays: Array,
+        dtype: DTypeLike | None,
+        ncomp: int | None,
+        ghost: Ghost,
+        nodal: bool | Sequence[bool],
+    ) -> None:
         self.ndim = ndim = grid.topology.ndim
         wanted = None if dtype is None else np.dtype(dtype)
         self.buffers = None if arrays is None else buffers_of(grid, arrays, wanted)
@@ -53,7 +67,9 @@ class Layout:
         self.components: tuple[int, ...] = (ncomp,) if ncomp else ()
         if self.buffers and not ncomp:
             self.components = self.buffers[0].shape[ndim : ndim + 1]
-        self.widths = [per_axis(w, 2, "a pair of ghost widths") for w in per_axis(ghost, ndim, "ghost")]
+        self.widths = [
+            per_axis(w, 2, "a pair of ghost widths") for w in per_axis(ghost, ndim, "ghost")
+        ]
         self.nodal = c_flags(nodal, ndim, "nodal")
         for i, buffer in enumerate(self.buffers or ()):
             cells = grid.patches[i].box.shape
@@ -69,9 +85,19 @@ class Layout:
 
     def c_view(self, buffer: Buffer) -> dict[str, Any]:
         strides = [*element_strides(buffer), 1]
-        return {"data": buffer.pointer, "stride": strides[: self.ndim], "comp_stride": strides[self.ndim]}
+        return {
+            "data": buffer.pointer,
+            "stride": strides[: self.ndim],
+            "comp_stride": strides[self.ndim],
+        }
 
-    def c_spec(self, name: str | None, directions: Sequence[int | None] | None, vector: str | None, memory: str) -> tuple[C, object]:
+    def c_spec(
+        self,
+        name: str | None,
+        directions: Sequence[int | None] | None,
+        vector: str | None,
+        memory: str,
+    ) -> tuple[C, object]:
         """The struct, and what it points to."""
         spec: dict[str, Any] = {
             "name": c_text(name),

@@ -40,7 +40,13 @@ class Particles:
 
     grid: Grid
 
-    def __init__(self, grid: Grid, payload: DTypeLike | None = None, cutoff: float | Sequence[float] = 0, turn: Callable[[NDArray[Any], Transform], None] | None = None) -> None:
+    def __init__(
+        self,
+        grid: Grid,
+        payload: DTypeLike | None = None,
+        cutoff: float | Sequence[float] = 0,
+        turn: Callable[[NDArray[Any], Transform], None] | None = None,
+    ) -> None:
         """Collective. cutoff is the reach of sync(), in cells. turn(payload, transform) changes in
         place the payload of a particle that has crossed links, an array of one row."""
         self.grid, self._family = grid, grid.comm._family
@@ -65,7 +71,9 @@ class Particles:
 
         new = lib.hc_particles_new
         spec = self._family.together(prepare, new, grid._handle, NULL, NULL)
-        self._handle = self._family.make("hc_particles", lib.hc_particles_release, new, grid._handle, spec)
+        self._handle = self._family.make(
+            "hc_particles", lib.hc_particles_release, new, grid._handle, spec
+        )
         self._store = self._empty(0)
         self.reserve(1024)
 
@@ -116,7 +124,9 @@ class Particles:
             self.reserve(count + count // 2)
         self._family.call(lib.hc_particles_resize, self._handle, count)
 
-    def add(self, position: ArrayLike, payload: ArrayLike | None = None, block: ArrayLike = 0) -> None:
+    def add(
+        self, position: ArrayLike, payload: ArrayLike | None = None, block: ArrayLike = 0
+    ) -> None:
         """Local. Appends particles, which may lie anywhere until the next migration."""
         where = np.asarray(position, float)
         require_shape(where.shape, (*where.shape[:1], self._ndim), "position")

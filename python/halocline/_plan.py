@@ -191,7 +191,9 @@ def c_op(family: Family, op: Op, dtype: DType) -> tuple[int, C, C]:
         return constant("HC_", op, OP_NAMES), NULL, NULL
 
     def combine(first: C, second: C, count: int, _context: C) -> None:
-        a, b = (np.frombuffer(ffi.buffer(p, count * dtype.itemsize), dtype) for p in (first, second))
+        a, b = (
+            np.frombuffer(ffi.buffer(p, count * dtype.itemsize), dtype) for p in (first, second)
+        )
         b[...] = op(a.copy(), b.copy())  # the function may keep its arguments
 
     callback = family.callback("void(const void *, void *, int64_t, void *)", combine)

@@ -10,8 +10,17 @@ elseif(NOT EXISTS ${tools}/venv/requirements.txt)
 endif()
 add_subdirectory(${PROJECT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/python)
 
-set(environment PYTHONPATH=${PROJECT_BINARY_DIR}/python PYTHONPYCACHEPREFIX=${tools}/bytecode
-  OPENBLAS_NUM_THREADS=1)
+# mpi4py's wheel asks for MPICH by a name that Debian does not give it.
+set(aliases ${PROJECT_BINARY_DIR}/python/mpich)
+find_library(MPICH_LIBRARY mpich)
+if(MPICH_LIBRARY)
+  file(MAKE_DIRECTORY ${aliases})
+  file(CREATE_LINK ${MPICH_LIBRARY} ${aliases}/libmpi.so.12 SYMBOLIC)
+endif()
+string(JOIN : library_path ${aliases} $ENV{LD_LIBRARY_PATH})
+
+set(environment LD_LIBRARY_PATH=${library_path} PYTHONPATH=${PROJECT_BINARY_DIR}/python
+  PYTHONPYCACHEPREFIX=${tools}/bytecode OPENBLAS_NUM_THREADS=1)
 set(launcher "")
 if(TARGET halocline-mpi)
   set(launcher ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})
@@ -26,6 +35,6 @@ halocline_test(python-bench COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/p
   $<TARGET_FILE:python-bench-loop> --seconds 0.01 MPI 2 ENVIRONMENT ${environment})
 
 foreach(case wheel sdist git)
-  halocline_test(python-install.${case} LABELS unsanitized ENVIRONMENT MPI4PY_LIBMPI=${libmpi}
+  halocline_test(python-install.${case} LABELS unsanitized ENVIRONMENT ${environment}
     COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/install.sh ${case} ${PROJECT_SOURCE_DIR} ${launcher})
 endforeach()

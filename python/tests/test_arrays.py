@@ -1,0 +1,162 @@
+"""What Halocline takes as an array, and what it refuses. Device arrays here are stand-ins."""
+
+import array
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal as same
+
+import halocline as hc
+from halocline import _buffers, _c, _plan
+
+
+@pytest.fixture
+def ring():
+    return hc.Grid(hc.Comm("serial"), hc.Topology.box([4], periodic=True))
+
+
+class Tensor:
+    """Speaks only DLPack."""
+
+    def __init__(self, values, versioned=True):
+        self.values, self.versioned = values, versioned
+
+    def __dlpack__(self, **options):
+        if options and not self.versioned:
+            raise TypeError("takes no keywords")
+        return self.values.__dlpack__(**options)
+
+
+def frozen(values):
+    values.flags.writeable = False
+    return values
+
+
+@pytest.mark.parametrize("wrap", [memoryview, Tensor, lambda x: Tensor(x, versioned=False)])
+def test_protocols_share_memory(ring, wrap):
+    values = np.arange(24.0).reshape(2, 12).T[::2]
+    u = ring.field(wrap(values), ghost=1)
+    u.sync()
+    same(values[:, 0], [8, 2, 4, 6, 8, 2])
+    assert np.shares_memory(u.array(), values)
+
+
+def test_the_array_module(ring):
+    values = array.array("i", range(6))
+    ring.field(values, ghost=1).sync()
+    assert values.tolist() == [4, 1, 2, 3, 4, 1]
+
+
+REFUSED = {
+    "is read-only": frozen(np.zeros(6)),
+    "read-only": Tensor(frozen(np.zeros(6))),
+    "float would have to be copied": [0.0] * 6,
+    "list would have to be copied": [[0.0] * 6],
+    r"has shape \(4,\), but must have \(6,\)": np.zeros(4),
+    r"has shape \(6, 2, 2\)": np.zeros((6, 2, 2)),
+    "is empty": np.zeros((6, 0)),
+    "byte order": np.zeros(6, np.dtype(float).newbyteorder()),
+    "not aligned for float64": np.zeros(49, "u1")[1:].view(float),
+    "strides": np.zeros(6, "f8,i4")["f0"],
+    "broadcast": np.lib.stride_tricks.as_strided(np.zeros(1), (6,), (0,)),
+    "overlap": np.lib.stride_tricks.as_strided(np.zeros(8), (6, 2), (8, 8)),
+    "not plain data": np.zeros(6, object),
+    "mask": np.ma.zeros(6),
+    "as many arrays, not 2": [np.zeros(6), np.zeros(6)],
+}
+
+
+@pytest.mark.parametrize("words", REFUSED)
+def test_refused(ring, words):
+    with pytest.raises((TypeError, ValueError), match=words):
+        ring.field(REFUSED[words], ghost=1)
+
+
+def test_wrong_dtype_or_components(ring):
+    values = np.zeros((6, 2), "f4")
+    with pytest.raises(TypeError, match="float32, but must have float64"):
+        ring.field(values, ghost=1, dtype=float)
+    with pytest.raises(ValueError, match=r"must have \(6, 3\)"):
+        ring.field(values, ghost=1, ncomp=3)
+
+
+def test_temporaries(ring):
+    values = np.zeros((6, 2))
+    u = ring.field(values, ghost=1)
+    for call in [
+        lambda: ring.field(values.copy(), ghost=1),
+        lambda: ring.field(arrays=values.astype("f4"), ghost=1),
+        lambda: ring.field(values[:, [0]], ghost=1),
+        lambda: ring.field(values.T.copy().T, ghost=1),
+        lambda: ring.field([np.asfortranarray(values)], ghost=1),
+        lambda: u.bind(values + 1),
+    ]:
+        with pytest.raises(ValueError, match="temporary"):
+            call()
+    held = {"u": [np.zeros(6)]}
+    for call in [
+        lambda: ring.field(values[:, 0], ghost=1),
+        lambda: ring.field([values[::-1].T.T], ghost=1),
+        lambda: ring.field(held["u"], ghost=1),
+        lambda: ring.field(held["u"][0], ghost=1),
+        lambda: ring.field(u.array(), ghost=1),
+    ]:
+        call().sync()
+
+
+def test_one_rank_s_bad_array_fails_all(ranks):
+    @ranks
+    def _(comm):
+        grid = hc.Grid(comm, hc.Topology.box([6]))
+        values = frozen(np.zeros(2)) if comm.rank == 1 else np.zeros(2)
+        with pytest.raises(ValueError, match="read-only" if comm.rank == 1 else "rank 1.*refused"):
+            grid.field(values)
+        with pytest.raises((TypeError, ValueError)):
+            hc.Grid(comm, (6,) if comm.rank == 2 else grid.topology)
+        assert grid.field().sum() == 0
+
+
+def on_gpu(**more):
+    interface = {"shape": (6, 2), "typestr": "<f4", "data": (4096, False), "version": 3}
+    return SimpleNamespace(__cuda_array_interface__=interface | more)
+
+
+def test_cuda_array_interface(ring):
+    found = _buffers.shared(on_gpu(stream=77), "it")
+    assert (found.address, found.strides, found.dtype, found.on_device) == (
+        4096,
+        (8, 4),
+        "f4",
+        True,
+    )
+    assert _buffers.shared(on_gpu(strides=(4, 24)), "it").strides == (4, 24)
+    for given, wanted in [
+        (None, 77),
+        (5, 5),
+        (SimpleNamespace(ptr=6), 6),
+        (SimpleNamespace(cuda_stream=0), 0),
+    ]:
+        assert int(_c.ffi.cast("uintptr_t", _plan.c_stream(given, [found]))) == wanted
+    with pytest.raises(ValueError, match="read-only"):
+        ring.field(on_gpu(data=(4096, True)), ghost=1)
+    with pytest.raises(hc.UnsupportedError, match="with_cuda"):
+        ring.field(on_gpu(), ghost=1)
+    with pytest.raises(hc.UnsupportedError, match="with_cuda"):
+        ring.comm.bcast(on_gpu())
+
+
+def test_dlpack_devices(ring):
+    class Moved(Tensor):
+        def __dlpack__(self, **options):
+            capsule = super().__dlpack__(**options)
+            address = _buffers.capsule_pointer(capsule, b"dltensor_versioned")
+            _c.ffi.cast("DLManagedTensorVersioned *", address).tensor.device_type = device
+            return capsule
+
+    device = 2
+    with pytest.raises(hc.UnsupportedError, match="with_cuda"):
+        ring.field(Moved(np.zeros(4)))
+    device = 10
+    with pytest.raises(TypeError, match="device 10"):
+        ring.field(Moved(np.zeros(4)))
