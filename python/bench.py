@@ -33,7 +33,7 @@ def repeated(step: Callable[[], object]) -> Loop:
 def by_hand(u: NDArray[Any], g: int, cart: MPI.Cartcomm) -> Callable[[], None]:
     """Axis after axis, so that corners arrive too. Slices, buffers and persistent requests are made
     once, contiguous faces travel in place, and an axis that is not cut is copied locally."""
-    stages = []
+    stages: list[tuple[Any, Any, Any]] = []
     for axis in range(3):
         faces = (np.s_[g : 2 * g], np.s_[-2 * g : -g], np.s_[-g:], np.s_[:g])
         views = [u[(np.s_[:],) * axis + (face,)] for face in faces]

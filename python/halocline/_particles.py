@@ -5,7 +5,7 @@ have grown is merely out of date, and never points at freed memory.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -32,6 +32,11 @@ class Transform(NamedTuple):
     axis: tuple[int, ...]
     sign: tuple[int, ...]
     offset: tuple[int, ...]
+
+
+def put(to: Iterable[Any], at: int, source: Iterable[Any], count: int) -> None:
+    for target, array in zip(to, source, strict=True):
+        target[at : at + count] = array[:count]
 
 
 class Particles:
@@ -106,8 +111,7 @@ class Particles:
         if capacity <= len(self._store.block):
             return
         count, store = len(self), self._empty(capacity)
-        for new, old in zip(store, self._store, strict=True):
-            new[:count] = old[:count]
+        put(store, 0, self._store, count)
         view = ffi.new("hc_particle_view *", {"count": count})
         view.position = ffi.from_buffer("double[]", store.position)
         view.block = ffi.from_buffer("int32_t[]", store.block)
@@ -135,8 +139,7 @@ class Particles:
         if payload is not None:
             more.payload[...] = payload
         self.resize(first + len(where))
-        for mine, added in zip(self._store, more, strict=True):
-            mine[first : len(self)] = added
+        put(self._store, first, more, len(where))
 
     def migrate(self, **options: Unpack[Options]) -> None:
         """Collective. Moves each particle to the rank that owns its cell."""
@@ -165,7 +168,7 @@ class Particles:
 
     def _copied(self, view: C) -> ParticleArrays:
         copies = self._empty(view.count)
-        for copy, pointer in zip(copies, (view.position, view.block, view.payload), strict=True):
+        for name, copy in copies._asdict().items():
             if copy.nbytes:
-                ffi.memmove(copy, pointer, copy.nbytes)
+                ffi.memmove(copy, getattr(view, name), copy.nbytes)
         return copies
