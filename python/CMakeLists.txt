@@ -26,7 +26,7 @@ else()
   endforeach()
   file(CREATE_LINK ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${package}/lib SYMBOLIC)
 
-  add_library(python-bench-loop MODULE bench_loop.c)
+  add_library(python-bench-loop MODULE bench/loop.c)
   halocline_compile(python-bench-loop)
   target_link_libraries(python-bench-loop PRIVATE halocline)
   set_target_properties(python-bench-loop PROPERTIES

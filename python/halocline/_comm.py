@@ -195,7 +195,7 @@ def run(function: Callable[[Comm], T], backend: str = "auto", hints: Hints = Non
     raised here."""
     _mpi.before_opening(backend)
     team = Team(function)
-    body = ffi.callback("hc_status(hc_comm *, void *)", team.play, lib.HC_ERR_BACKEND)
+    body = ffi.callback("hc_status (*)(hc_comm *, void *)", team.play, lib.HC_ERR_BACKEND)
     status = lib.hc_run_by_name(c_text(backend), c_info(hints), body, NULL)
     if team.failures:
         for family in team.families if team.shares_process else ():

@@ -69,7 +69,7 @@ class Particles:
                 turn(row, Transform(*(tuple(x[0:ndim]) for x in (to.axis, to.sign, to.offset))))
                 ffi.memmove(pointer, row, dtype.itemsize)
 
-            signature = "void(void *, const hc_transform *, void *)"
+            signature = "void (*)(void *, const hc_transform *, void *)"
             self._turn = self._family.callback(signature, call_turn) if turn else NULL
             spec = {"payload_bytes": dtype.itemsize, "cutoff": per_axis(cutoff, ndim, "cutoff")}
             return ffi.new("hc_particles_spec *", spec | {"turn": self._turn})

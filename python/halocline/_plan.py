@@ -196,7 +196,7 @@ def c_op(family: Family, op: Op, dtype: DType) -> tuple[int, C, C]:
         )
         b[...] = op(a.copy(), b.copy())  # the function may keep its arguments
 
-    callback = family.callback("void(const void *, void *, int64_t, void *)", combine)
+    callback = family.callback("void (*)(const void *, void *, int64_t, void *)", combine)
     return lib.HC_USER, ffi.new("hc_user_op *", {"combine": callback}), callback
 
 

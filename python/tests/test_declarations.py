@@ -12,7 +12,8 @@ ROOT = Path(__file__).resolve().parents[2]
 LEFT_OUT = {
     "only C needs them": """hc_check hc_stop hc_type_size hc_type_name hc_op_name
         hc_grid_retain hc_field_retain""",
-    "the objects know": "hc_comm_is_root hc_grid_comm hc_field_grid hc_cuda_device_count",
+    "the objects know": """hc_comm_is_root hc_grid_comm hc_field_grid hc_cuda_device_count
+        hc_decomp_rank_patches""",
     "the halocline command prints them": """hc_hint_describe hc_gallery_describe hc_backend_name
         hc_backend_available""",
     "a more general call is bound": """hc_comm_serial hc_comm_serial_with hc_run_threads
@@ -24,7 +25,7 @@ LEFT_OUT = {
         hc_wait_some hc_send_synchronous hc_try_probe hc_comm_translate hc_comm_cart hc_cart_*
         hc_comm_graph hc_graph_of hc_neighbour_alltoallv""",
     "they serve compiled kernels and frameworks": """hc_halo_export hc_halo_lists_release
-        hc_batch_* hc_index_* hc_sparse_* hc_comm_set_watchdog""",
+        hc_batch_* hc_index_* hc_sparse_* hc_inbox_* hc_comm_set_watchdog""",
     "tiles do the same": "hc_chain_new hc_chain_release",
     "only the topology of these files is bound": """hc_cgns_describe hc_cgns_coordinates
         hc_checkpoint_holes""",
@@ -50,9 +51,9 @@ def test_functions():
         matches = set(fnmatch.filter(DECLARED, pattern))
         assert matches, f"{pattern} is no longer declared"
         left_out |= matches
-    assert not USED - DECLARED, "these are not declared"
-    assert not USED & left_out, "these are bound after all"
-    assert not DECLARED - USED - left_out, "bind these, or add them to LEFT_OUT"
+    assert not (names := USED - DECLARED), f"not declared: {names}"
+    assert not (names := USED & left_out), f"bound after all: {names}"
+    assert not (names := DECLARED - USED - left_out), f"bind or add to LEFT_OUT: {names}"
 
 
 def test_every_status_has_an_exception():

@@ -1,6 +1,6 @@
 """Times a halo exchange through Python against the same in C, and against mpi4py with slices.
 
-PYTHONPATH=build/test/python mpiexec -n 2 build/python/venv/bin/python python/bench.py \\
+PYTHONPATH=build/test/python mpiexec -n 2 build/python/venv/bin/python python/bench/halo.py \\
     build/test/python/bench_loop.so
 """
 
@@ -97,7 +97,7 @@ def case(comm: hc.Comm, c_loop: Any, n: int, g: int, cut: int, seconds: float) -
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("loop", help="the library built from bench_loop.c")
+    parser.add_argument("loop", help="the library built from bench/loop.c")
     parser.add_argument("--seconds", type=float, default=0.15, help="for each figure")
     args = parser.parse_args()
     comm, c_loop = hc.Comm(MPI.COMM_WORLD), ctypes.CDLL(args.loop).sync_many
