@@ -73,8 +73,10 @@ static hc_transfer **find_send(inbox *box, hc_transfer *receive) {
   return link;
 }
 
+/* A receiver that has named its peer may be reading that name, to say whom it waits for. */
 static void read_envelope(hc_transfer *receive, hc_transfer *send) {
-  receive->peer = posting_of(send)->source, receive->tag = send->tag;
+  if (receive->peer == HC_ANY) receive->peer = posting_of(send)->source;
+  if (receive->tag == HC_ANY) receive->tag = send->tag;
 }
 
 static void deliver(hc_transfer *send, hc_transfer *receive) {
