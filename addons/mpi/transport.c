@@ -74,9 +74,12 @@ static hc_status post_receive(hc_transport *transport, hc_transfer *t) {
   return status;
 }
 
-static void read_envelope(hc_transfer *t, const MPI_Status *envelope) {
-  MPI_Count bytes = 0;
-  MPI_Get_elements_x(envelope, MPI_BYTE, &bytes);
+/* SimGrid lacks the call for large counts, so it is made only when it is needed. */
+static void read_envelope(hc_transfer *t, MPI_Status *envelope) {
+  int count = 0;
+  MPI_Get_count(envelope, MPI_BYTE, &count);
+  MPI_Count bytes = count;
+  if (count == MPI_UNDEFINED) MPI_Get_elements_x(envelope, MPI_BYTE, &bytes);
   t->bytes = bytes, t->peer = envelope->MPI_SOURCE, t->tag = envelope->MPI_TAG;
 }
 
