@@ -21,7 +21,8 @@ endif()
 set(mpi_environment
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
   PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_hwloc_base_binding_policy=none
-  OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_osc=sm
+  OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_pml=ob1 OMPI_MCA_osc=sm
+  OMPI_MCA_mca_base_param_files=${CMAKE_CURRENT_SOURCE_DIR}/support/openmpi.conf
   OMPI_MCA_oob_tcp_if_include=lo UCX_TLS=self,sm HYDRA_IFACE=lo
   HWLOC_COMPONENTS=-opencl,-gl,-cuda,-nvml)
 
@@ -48,8 +49,10 @@ function(halocline_rank_test program backend ranks)
   else()
     set(how LABELS ${backend})
   endif()
-  halocline_test(${name} COMMAND $<TARGET_FILE:${program}> ${backend} ${ranks} ${how}
-    ENVIRONMENT HALOCLINE_INFO=${ARGN})
+  if(ARGN) # any other run takes its hints from the test preset
+    list(APPEND how ENVIRONMENT HALOCLINE_INFO=${ARGN})
+  endif()
+  halocline_test(${name} COMMAND $<TARGET_FILE:${program}> ${backend} ${ranks} ${how})
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.c)
