@@ -6,6 +6,7 @@
  * one plan, before and after which the ranks agree that all is well. */
 #include "grid/points.h"
 #include "plan/setup.h"
+#include "plan/stream.h"
 #include "slabs.h"
 #include "stream.h"
 
@@ -65,7 +66,7 @@ static hc_region region_within(const transfer *t, const hc_box *whole, const hc_
 }
 
 /* The one place that touches a field's memory. Copies a piece of a local patch to or from a host
- * array of the points `whole`, which for a field with callbacks are just the piece's. */
+ * array of the points `whole`, which with callbacks or on a device are just the piece's. */
 static void move_points(const transfer *t, const piece *p, const hc_box *whole, char *host) {
   static const int file_order[] = {HC_COMPONENTS, 0, 1, 2, 3, 4, 5, 6};
   const hc_field *field = t->spec.field;
@@ -79,6 +80,11 @@ static void move_points(const transfer *t, const piece *p, const hc_box *whole, 
   }
   char *array = field->views[patch].data;
   hc_region here = hc_field_region(field, 0, &(hc_field_piece){patch, p->box, .order = file_order});
+  if (here.on_device) { /* a failure fails the context, and so this plan */
+    hc_region_fetch(t->spec.context, &here, array, host, !writing,
+                    t->spec.opts ? t->spec.opts->stream : NULL);
+    return;
+  }
   hc_region there = region_within(t, whole, &p->box);
   hc_copy copy = hc_copy_between(writing ? &there : &here, writing ? &here : &there, false);
   if (!writing && hc_box_volume(t->ndim, &field->views[patch].box) * t->point_bytes > CACHED_BYTES)
@@ -102,14 +108,14 @@ static void move_message(void *argument, void **slots) {
     else move_in_slab(s->t, &s->slab, p, packed);
 }
 
-/* Pieces with both ends on this rank. Only callbacks need the message in between. */
+/* Pieces with both ends on this rank. Only callbacks and devices need the message in between. */
 static void move_own(void *argument, void **slots) {
   const step *s = argument;
   const transfer *t = s->t;
   const piece *first = t->pieces.items + s->first;
   bool writing = t->spec.pass == HC_PASS_WRITE;
   for (const piece *p = first; p < first + s->count; p++) {
-    if (!t->spec.field->spec.callbacks) {
+    if (!t->spec.field->spec.callbacks && !hc_field_on_device(t->spec.field)) {
       move_points(t, p, &s->slab.box, t->file.data);
       continue;
     }

@@ -38,10 +38,11 @@ typedef struct {
 
 /** Collective. With owners, hc_plan_run() fills the ghosts and hc_plan_reverse() folds them back.
  * With shared ids, hc_plan_run() combines all entries that share an id, in the order of rank and
- * then of position, and gives each of them the same bits; data is then in host memory. */
+ * then of position, and gives each of them the same bits. */
 HC_NODISCARD hc_status hc_index_plan_new(hc_index *index, const hc_index_plan_spec *spec,
                                          hc_plan **out);
-/** Local and O(1): from now on the plan works on other arrays of the same layout. */
+/** Local and O(1): from now on the plan works on other arrays of the same layout, in the same
+ * memory. */
 HC_NODISCARD hc_status hc_index_plan_bind(hc_plan *plan, void *data, void *ghosts);
 
 HC_END_API

@@ -1,5 +1,5 @@
 /** @file
- * Messages between two ranks, in host memory.
+ * Messages between two ranks, in host memory or that of the communicator's device.
  *
  * A receive takes the oldest message that has its source and tag, and a message goes to the oldest
  * receive that takes it. Messages never mix with collectives, plans, another communicator's

@@ -1,7 +1,9 @@
 /* Checks the arguments of a collective, lays out its buffers and hands them to its recipe. */
 #include "comm/call.h"
 
+#include "comm/device_calls.h"
 #include "plan/request.h"
+#include "plan/stream.h"
 
 #include <halocline/collectives.h>
 
@@ -312,6 +314,12 @@ static void move_to_front(void *argument, void **slots) {
   memmove(slots[bytes->slot], (char *)slots[bytes->slot] + bytes->first, bytes->count);
 }
 
+/* Where the result of a reduce-scatter moves to, if it does. */
+static hc_strip front_of(const draft *d) {
+  hc_strip result = d->schedule.recv.whole;
+  return (hc_strip){result.slot, 0, d->to_front ? result.count : 0};
+}
+
 static void add_rounds(draft *d) {
   hc_schedule *s = &d->schedule;
   hc_strip result = s->recv.whole;
@@ -340,16 +348,54 @@ static void poison_result(draft *d) {
   }
 }
 
+/* A bit for each slot in use whose buffer lies on the device. */
+static unsigned slots_on_device(const draft *d) {
+  const hc_schedule *s = &d->schedule;
+  if (!s->comm->context.device) return 0;
+  unsigned used = !!s->send.whole.count << s->send.whole.slot;
+  used |= !!s->recv.whole.count << s->recv.whole.slot;
+  return used & hc_call_memory(s->comm, d->call);
+}
+
+/* What needs the host on its way goes through pinned memory instead. */
+static bool suits_lane(const hc_schedule *s) {
+  return s->comm->context.lane && !s->builder.hints.value[HC_HINT_CHECK] && s->op != HC_USER &&
+         !(sums_exactly(s->type, s->op) && s->size > 2);
+}
+
+static hc_status build_on_lane(draft *d, unsigned on_device, hc_plan **plan) {
+  hc_schedule *s = &d->schedule;
+  hc_strip front = front_of(d);
+  hc_mirror_buffers(s, d->call, ~on_device, false, front);
+  hc_build_operator(&s->builder, &d->combiner);
+  if (!hc_plan_lane_call(s, d->call->kind)) {
+    s->builder.hints.value[HC_HINT_NATIVE] = s->builder.hints.value[HC_HINT_SHARED_MEMORY] = HC_OFF;
+    (d->what->recipe == hc_plan_alltoall ? hc_plan_alltoallv : d->what->recipe)(s);
+  }
+  hc_strip path[] = {s->recv.whole, hc_scratch(s, front.count), front};
+  for (int i = 0; front.count && i < 2; i++)
+    hc_next_round(s), hc_copy_strip(s, path[i + 1], path[i]);
+  return hc_build_on_lane(&s->builder, HC_CALLER_SLOTS, plan);
+}
+
 static hc_status build(draft *d, const hc_info *info, hc_plan **plan) {
   hc_schedule *s = &d->schedule;
   hc_signature signature = signature_of(d);
   hc_build_begin(&s->builder, &s->comm->context, d->what->name, HC_CALLER_SLOTS, info);
   if (s->builder.hints.value[HC_HINT_POISON] && !s->comm->context.device) poison_result(d);
   bool compares = s->builder.hints.value[HC_HINT_CHECK];
+  /* A rank with nothing to move cannot tell whether the others use the lane, so it is left out. */
+  s->skips_empty = s->comm->context.lane && d->what->traits & PAIRWISE;
+  unsigned on_device = slots_on_device(d);
+  if (on_device && suits_lane(s)) return build_on_lane(d, on_device, plan);
+  if (on_device)
+    hc_mirror_buffers(s, d->call, on_device, true, front_of(d)), hc_build_mirror_in(&s->builder);
   if (compares) hc_plan_comparison(s, d->what->name, &signature, balance_of(d));
   add_rounds(d);
+  if (on_device) hc_build_mirror_out(&s->builder);
   /* Ranks that found a mismatch on their node's boards would leave the other nodes waiting. */
-  return hc_build_queued(&s->builder, compares || along_edges(d) ? NULL : &signature, plan);
+  bool calls_roll = !compares && !along_edges(d) && !s->skips_empty;
+  return hc_build_queued(&s->builder, calls_roll ? &signature : NULL, plan);
 }
 
 static hc_status agree_on_plan(const draft *d, hc_status status, const hc_opts *opts) {

@@ -2,6 +2,7 @@
 #include "comm/call.h"
 
 #include "base/machine.h"
+#include "comm/device_calls.h"
 #include "plan/plan.h"
 
 #include <halocline/collectives.h>
@@ -137,6 +138,7 @@ static hc_status run_through_cache(hc_comm *comm, const hc_arguments *call, cons
   add_arrays(&x, &call->recv, hc_call_parts(comm, call->kind, HC_RECV_SLOT));
   add_extra(&x, info ? &hints : NULL, sizeof hints);
   add_extra(&x, opts && call->scalars.op == HC_USER ? opts->user_op : NULL, sizeof(hc_user_op));
+  if (comm->context.device) x.present = x.present << HC_CALLER_SLOTS | hc_call_memory(comm, call);
   entry *found = find(c, call->kind, call->scalars, &x, send, recv);
   if (found) return start(c, found, send, recv, opts);
 
@@ -166,7 +168,7 @@ HC_INLINE hc_status run_regular(hc_comm *comm, hc_call_kind kind, const void *se
                                 hc_scalars scalars, const hc_opts *opts) {
   cache *c = comm ? comm->parts[HC_PART_COLLECTIVES].state : NULL;
   bool plain = !opts || (!opts->info && !opts->plan && !opts->stream);
-  if (c && plain) {
+  if (c && plain && !comm->context.device) {
     entry *e = find(c, kind, scalars, NULL, send, recv);
     if (e) return start(c, e, send, recv, opts);
   }

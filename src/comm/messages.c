@@ -1,5 +1,6 @@
 /* The calls that send, receive and probe: each is a request with up to two letters. */
 #include "base/operators.h"
+#include "comm/orders.h"
 #include "comm/post.h"
 #include "plan/builder.h"
 #include "plan/request.h"
@@ -13,26 +14,10 @@ _Static_assert(HC_MAX_TAG == HC_TAG_LIMIT - 1, "every tag reaches the transport 
 
 enum { STACK_COPY_BYTES = 4096 };
 
-/* One direction of a call. */
-typedef struct {
-  void *data;
-  int64_t count;
-  int peer, tag;
-  int64_t bytes; /* from the count, once that has been checked */
-} side;
+typedef hc_order order;
+typedef hc_order_side side;
 
 static const side no_side = {.peer = HC_NO_RANK};
-
-/* What a call asks for. */
-typedef struct {
-  const char *call;
-  side send, recv;
-  hc_type type;
-  bool synchronous;
-  bool replace; /* the two sides are one buffer */
-  bool probe;   /* the receiving side only looks */
-  hc_envelope *envelope;
-} order;
 
 typedef struct {
   hc_request request;
@@ -272,11 +257,19 @@ static hc_status run_blocking(hc_comm *comm, hc_post *post, order *o, const hc_o
   return run(&op, &blocking_ops, opts);
 }
 
+static inline hc_status run_on_host(hc_comm *comm, hc_post *post, order *o, const hc_opts *opts) {
+  return opts && (opts->request || opts->plan) ? run_from_heap(comm, post, o, opts)
+                                               : run_blocking(comm, post, o, opts);
+}
+
+hc_status hc_order_on_host(hc_comm *comm, hc_order *o, const hc_opts *opts) {
+  return run_on_host(comm, comm->parts[HC_PART_MESSAGES].state, o, opts);
+}
+
 static hc_status place(hc_comm *comm, order *o, const hc_opts *opts) {
   hc_post *post;
   HC_TRY(hc_within(o->call, prepare(comm, o, opts, &post)));
-  return opts && (opts->request || opts->plan) ? run_from_heap(comm, post, o, opts)
-                                               : run_blocking(comm, post, o, opts);
+  return comm->context.device ? hc_order_anywhere(comm, o, opts) : run_on_host(comm, post, o, opts);
 }
 
 /* ---- The public calls ---- */

@@ -9,12 +9,12 @@ static hc_region span(const hc_schedule *s, hc_strip strip) {
 
 void hc_put(hc_schedule *s, int peer, hc_strip strip) {
   hc_region from = span(s, strip);
-  hc_build_send(&s->builder, peer, &from);
+  if (strip.count || !s->skips_empty) hc_build_send(&s->builder, peer, &from);
 }
 
 void hc_get(hc_schedule *s, int peer, hc_strip strip) {
   hc_region to = span(s, strip);
-  hc_build_receive(&s->builder, peer, &to, false);
+  if (strip.count || !s->skips_empty) hc_build_receive(&s->builder, peer, &to, false);
 }
 
 void hc_absorb(hc_schedule *s, int peer, hc_strip to, hc_strip with, bool peer_is_lower) {

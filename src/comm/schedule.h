@@ -39,6 +39,7 @@ typedef struct {
   hc_type type; /* of all strips */
   hc_op op;
   hc_parts send, recv;
+  bool skips_empty; /* an empty strip makes no message */
 } hc_schedule;
 
 static inline int64_t hc_bytes_of(const hc_schedule *s, int64_t count) {

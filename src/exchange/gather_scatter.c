@@ -2,6 +2,7 @@
 #include "base/integers.h"
 #include "exchange/index.h"
 #include "exchange/table.h"
+#include "plan/stream.h"
 
 /* ---- Folds ---- */
 
@@ -43,38 +44,43 @@ static hc_status fold_init(hc_fold *fold, const members *list, int64_t ngroups) 
   return status;
 }
 
-static void fold_run(const hc_fold *fold, const hc_index_user *user, void **slots, int from,
-                     int into) {
+static hc_status fold_run(const hc_fold *fold, const hc_index_user *user, void **slots, int from,
+                          int into, void *stream) {
+  hc_context *context = &user->index->comm->context;
   const int64_t *list = fold->member;
   for (int64_t j = 0; j < fold->nlayers; list += fold->layer_size[j++]) {
     hc_region layer = hc_index_region(user, from, list, fold->layer_size[j]);
-    hc_region_pack(&layer, slots[from], slots[j ? HC_SLOT_LAYER : into]);
+    HC_TRY(hc_region_fetch(context, &layer, slots[from], slots[j ? HC_SLOT_LAYER : into], false,
+                           stream));
     if (j)
       hc_combine(&user->combiner, slots[into], slots[into], slots[HC_SLOT_LAYER],
                  fold->layer_size[j] * user->spec.ncomp);
   }
+  return HC_OK;
 }
 
 /* ---- Running ---- */
 
-void hc_gather_partials(void *owner, void **slots) {
+hc_status hc_gather_partials(void *owner, void **slots, void *stream) {
   const hc_index_user *user = owner;
-  fold_run(&user->index->entries, user, slots, HC_SLOT_DATA, HC_SLOT_PARTIALS);
+  return fold_run(&user->index->entries, user, slots, HC_SLOT_DATA, HC_SLOT_PARTIALS, stream);
 }
 
 /* The results are put in the order of `entries`, so that each layer takes the first of them. */
-void hc_scatter_results(void *owner, void **slots) {
+hc_status hc_scatter_results(void *owner, void **slots, void *stream) {
   const hc_index_user *user = owner;
   const hc_index *index = user->index;
-  if (!index->ngroups) return;
-  fold_run(&index->partials, user, slots, HC_SLOT_PARTIALS, HC_SLOT_RESULTS);
+  if (!index->ngroups) return HC_OK;
+  HC_TRY(fold_run(&index->partials, user, slots, HC_SLOT_PARTIALS, HC_SLOT_RESULTS, stream));
   hc_region results = hc_index_region(user, HC_SLOT_RESULTS, index->result_of, index->ngroups);
   hc_region_pack(&results, slots[HC_SLOT_RESULTS], slots[HC_SLOT_LAYER]);
   const int64_t *list = index->entries.member;
   for (int64_t j = 0; j < index->entries.nlayers; list += index->entries.layer_size[j++]) {
     hc_region layer = hc_index_region(user, HC_SLOT_DATA, list, index->entries.layer_size[j]);
-    hc_region_unpack(&layer, slots[HC_SLOT_DATA], slots[HC_SLOT_LAYER]);
+    HC_TRY(hc_region_fetch(&index->comm->context, &layer, slots[HC_SLOT_DATA], slots[HC_SLOT_LAYER],
+                           true, stream));
   }
+  return HC_OK;
 }
 
 /* ---- Setting up ---- */

@@ -69,6 +69,7 @@ typedef struct {
   hc_index *index;
   hc_index_plan_spec spec; /* with its defaults filled in */
   hc_combiner combiner;
+  bool on_device[3]; /* the data, the ghosts, and the plan's own arrays */
 } hc_index_user;
 
 enum { HC_SLOT_DATA, HC_SLOT_GHOSTS, HC_SLOT_PARTIALS, HC_SLOT_RESULTS, HC_SLOT_LAYER };
@@ -76,6 +77,8 @@ enum { HC_SLOT_DATA, HC_SLOT_GHOSTS, HC_SLOT_PARTIALS, HC_SLOT_RESULTS, HC_SLOT_
 /* The listed entries of one of the caller's arrays, or of a packed one of the plan's own. */
 hc_region hc_index_region(const hc_index_user *user, int slot, const int64_t *list, int64_t count);
 
-/* The hooks of a gather-scatter. */
-void hc_gather_partials(void *owner, void **slots);
-void hc_scatter_results(void *owner, void **slots);
+/* The two ends of a gather-scatter that combines on the host. Only device data can fail. */
+hc_status hc_gather_partials(void *owner, void **slots, void *stream);
+hc_status hc_scatter_results(void *owner, void **slots, void *stream);
+/* Gives a gather-scatter of device data its two ends. */
+void hc_build_device_folds(hc_builder *b, hc_index_user *user);

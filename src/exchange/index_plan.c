@@ -2,12 +2,14 @@
 #include "base/integers.h"
 #include "exchange/index.h"
 #include "plan/setup.h"
+#include "plan/stream.h"
 
 hc_region hc_index_region(const hc_index_user *user, int slot, const int64_t *list, int64_t count) {
   const hc_index_plan_spec *spec = &user->spec;
   int64_t size = hc_type_size(spec->type);
   bool packed = slot >= HC_SLOT_PARTIALS;
   return (hc_region){.slot = slot,
+                     .on_device = user->on_device[packed ? HC_SLOT_PARTIALS : slot],
                      .type = spec->type,
                      .ndim = 2,
                      .extent = {spec->ncomp, count},
@@ -49,13 +51,27 @@ static void add_wires(hc_builder *b, const hc_index_user *user, int source, int 
   }
 }
 
-static void add_gather_scatter(hc_builder *b, const hc_index_user *user) {
+static void add_scratch(hc_builder *b, const hc_index_user *user, int64_t entries) {
+  int64_t bytes = entries * user->spec.ncomp * hc_type_size(user->spec.type);
+  if (!user->on_device[HC_SLOT_PARTIALS]) hc_build_scratch(b, bytes);
+  else hc_build_device_scratch(b, bytes);
+}
+
+static void add_gather_scatter(hc_builder *b, hc_index_user *user) {
   const hc_index *index = user->index;
-  int64_t entry = user->spec.ncomp * hc_type_size(user->spec.type);
-  hc_build_scratch(b, (index->ngroups + index->in.count) * entry); /* HC_SLOT_PARTIALS */
-  hc_build_scratch(b, index->ngroups * entry);                     /* HC_SLOT_RESULTS */
-  hc_build_scratch(b, index->ngroups * entry);                     /* HC_SLOT_LAYER */
+  add_scratch(b, user, index->ngroups + index->in.count); /* HC_SLOT_PARTIALS */
+  add_scratch(b, user, index->ngroups);                   /* HC_SLOT_RESULTS */
+  add_scratch(b, user, index->ngroups);                   /* HC_SLOT_LAYER */
   add_wires(b, user, HC_SLOT_PARTIALS, HC_SLOT_PARTIALS);
+  if (user->on_device[HC_SLOT_DATA]) hc_build_device_folds(b, user);
+}
+
+static void gather_on_host(void *owner, void **slots) { hc_gather_partials(owner, slots, NULL); }
+static void scatter_on_host(void *owner, void **slots) { hc_scatter_results(owner, slots, NULL); }
+
+static bool lies_on_device(const hc_index *index, int slot, const void *data, const void *ghosts) {
+  const void *array = slot == HC_SLOT_GHOSTS && ghosts ? ghosts : data;
+  return hc_device_holds(index->comm->context.device, array);
 }
 
 static hc_status check_arrays(const hc_index *index, const void *data, const void *ghosts) {
@@ -104,6 +120,9 @@ static hc_status new_user(hc_index *index, const hc_index_plan_spec *spec, hc_in
   hc_ref(&index->refs);
   user->index = index;
   user->spec = *spec;
+  for (int slot = HC_SLOT_DATA; slot <= HC_SLOT_GHOSTS; slot++)
+    user->on_device[slot] = lies_on_device(index, slot, spec->data, spec->ghosts);
+  user->on_device[HC_SLOT_PARTIALS] = user->on_device[HC_SLOT_DATA] && spec->op != HC_USER;
   HC_TRY(read_layout(index, &user->spec));
   if (index->shared) HC_TRY(hc_combiner_init(&user->combiner, spec->type, spec->op, spec->user_op));
   return check_arrays(index, spec->data, spec->ghosts);
@@ -129,7 +148,8 @@ hc_status hc_index_plan_new(hc_index *index, const hc_index_plan_spec *spec, hc_
 
   hc_builder b;
   hc_plan_hooks hooks = {.owner = user, .release = release_user};
-  if (index->shared) hooks.start = hc_gather_partials, hooks.finish = hc_scatter_results;
+  if (index->shared && !user->on_device[HC_SLOT_DATA])
+    hooks.start = gather_on_host, hooks.finish = scatter_on_host;
   hc_build_begin(&b, &index->comm->context, __func__, HC_SLOT_PARTIALS, spec->info);
   hc_build_label(&b, "%s", index->shared ? "a gather-scatter" : "an index plan");
   hc_build_hooks(&b, hooks);
@@ -146,6 +166,11 @@ static hc_status rebind(hc_plan *plan, void *data, void *ghosts) {
   HC_REQUIRE(user, "this is not an index plan");
   HC_REQUIRE(!hc_plan_busy(plan), "the plan is in flight");
   HC_TRY(check_arrays(user->index, data, ghosts));
+  for (int slot = HC_SLOT_DATA; slot <= HC_SLOT_GHOSTS; slot++)
+    HC_REQUIRE(!(slot == HC_SLOT_DATA ? user->index->nentries : user->index->nghosts) ||
+                   lies_on_device(user->index, slot, data, ghosts) == user->on_device[slot],
+               "the plan was made for %s in %s memory", slot == HC_SLOT_DATA ? "data" : "ghosts",
+               user->on_device[slot] ? "device" : "host");
   hc_index_plan_spec spec = user->spec;
   spec.ghosts = ghosts;
   HC_TRY(read_layout(user->index, &spec));

@@ -77,7 +77,9 @@ static void finish(hc_delivery *delivery, hc_status status) {
   hc_inbox_release(inbox);
 }
 
-static hc_status list_parcels(hc_round *round, int nranks, int count, const hc_parcel *parcels) {
+static hc_status list_parcels(hc_round *round, const hc_context *context, int count,
+                              const hc_parcel *parcels) {
+  int nranks = context->size;
   HC_REQUIRE(count >= 0, "the number of parcels is %d", count);
   HC_REQUIRE(parcels || !count, "parcels is NULL");
   HC_TRY(HC_RESERVE(&round->sends, count));
@@ -88,6 +90,7 @@ static hc_status list_parcels(hc_round *round, int nranks, int count, const hc_p
     HC_REQUIRE(parcel.bytes >= 0 && parcel.bytes <= HC_MAX_BYTES, "parcel %d has %lld bytes", i,
                (long long)parcel.bytes);
     HC_REQUIRE(parcel.data || !parcel.bytes, "the data of parcel %d is NULL", i);
+    if (context->device && parcel.bytes) HC_TRY(hc_require_host(context, parcel.data, "a parcel"));
     HC_TRY(hc_round_add(round, parcel.rank, parcel.data, parcel.bytes));
   }
   return HC_OK;
@@ -111,7 +114,7 @@ hc_status hc_sparse_exchange(hc_comm *comm, int count, const hc_parcel *parcels,
   hc_inbox *inbox = *out;
   hc_ref(&inbox->refs);
   inbox->delivery.finish = finish;
-  hc_status status = list_parcels(&inbox->delivery.round, comm->context.size, count, parcels);
+  hc_status status = list_parcels(&inbox->delivery.round, &comm->context, count, parcels);
   status = hc_deliver(&inbox->delivery, comm, __func__, 0, status, opts);
   // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the delivery has given up only its own reference
   if (status != HC_OK) hc_inbox_release(inbox), *out = NULL;

@@ -4,6 +4,7 @@
 #include "grid/plan_cache.h"
 #include "plan/request.h"
 #include "plan/setup.h"
+#include "plan/stream.h"
 
 #include <halocline/copy.h>
 
@@ -145,10 +146,14 @@ static hc_status describe_fields(const copy_call *c, hc_copy *copy) {
 
 /* ---- With an array ---- */
 
-static hc_status check_array(const copy_call *c) {
+static bool has_array(const copy_call *c) {
   int rank = first_field(c)->grid->context->rank;
-  HC_REQUIRE(!c->shape || c->array || (c->shape->root != rank && c->shape->root != HC_EVERY_RANK),
-             "the array is NULL on rank %d", rank);
+  return c->shape && (c->shape->root == rank || c->shape->root == HC_EVERY_RANK);
+}
+
+static hc_status check_array(const copy_call *c) {
+  HC_REQUIRE(c->array || !has_array(c), "the array is NULL on rank %d",
+             first_field(c)->grid->context->rank);
   return HC_OK;
 }
 
@@ -162,6 +167,7 @@ static hc_status describe_array(const copy_call *c, hc_copy *copy) {
              "the root %d is not one of the %d ranks", shape->root, size);
   HC_TRY(check_array(c));
   array->root = shape->root;
+  array->on_device = hc_device_holds(field->grid->context->device, c->array);
   if (shape->chain) {
     const hc_chain *chain = shape->chain;
     array->cells = hc_box_of_cells(ndim, chain->block.cells);
@@ -218,11 +224,14 @@ static hc_status check_call(const copy_call *c, const hc_opts *opts) {
   return hc_check_call(first_field(c)->grid->context, opts);
 }
 
-static hc_status check_repeat(const copy_call *c, const hc_plan *plan) {
+static hc_status check_repeat(const copy_call *c, hc_plan *plan) {
   const hc_field *field = first_field(c);
   HC_REQUIRE(!hc_plan_busy(plan), "the same copy of \"%s\" is still in flight", field->spec.name);
   /* The other ranks have gone ahead, so a later call would get this one's data. */
   hc_status status = check_array(c);
+  hc_device *device = field->grid->context->device;
+  if (status == HC_OK && device && has_array(c))
+    status = hc_plan_place_slot(plan, 0, hc_device_holds(device, c->array));
   return status == HC_OK ? HC_OK : hc_context_fail(field->grid->context, status);
 }
 

@@ -10,6 +10,7 @@ typedef struct {
   hc_field *field; /* or NULL */
   int root;
   hc_box cells;
+  bool on_device; /* the array, on this rank */
 } hc_copy_end;
 
 enum { HC_FROM, HC_TO };

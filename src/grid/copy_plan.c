@@ -269,8 +269,10 @@ static hc_region array_region(const planner *p, int end, const hc_field_piece *p
   int64_t stride[HC_MAX_DIM], step = model->size * model->spec.ncomp;
   for (int a = 0; a < p->ndim; a++) stride[a] = step, step *= points.hi[a];
 
-  hc_region region = {
-      .offset = piece->first * model->size, .type = model->spec.type, .ndim = p->ndim + 1};
+  hc_region region = {.on_device = p->copy->ends[end].on_device,
+                      .offset = piece->first * model->size,
+                      .type = model->spec.type,
+                      .ndim = p->ndim + 1};
   for (int i = 0; i <= p->ndim; i++) {
     int a = p->order[i];
     if (a == HC_COMPONENTS) {

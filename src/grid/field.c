@@ -1,5 +1,6 @@
 #include "base/machine.h"
 #include "grid/layout.h"
+#include "memory/device_lease.h"
 #include "plan/setup.h"
 
 #include <stdio.h>
@@ -69,13 +70,35 @@ static hc_status copy_callbacks(hc_field *field, const hc_field_spec *spec) {
   return field->spec.callbacks ? HC_OK : HC_ERR_MEMORY;
 }
 
+static hc_status choose_memory(hc_field *field, const hc_field_spec *spec) {
+  hc_device *device = field->grid->context->device;
+  HC_REQUIRE((unsigned)spec->memory <= HC_MEMORY_DEVICE, "memory is %d", (int)spec->memory);
+  HC_REQUIRE(spec->memory != HC_MEMORY_DEVICE || (device && !spec->callbacks),
+             "it is to lie in device memory, but %s",
+             device ? "callbacks work on the host" : "its communicator has no device");
+  bool given = spec->views && field->grid->npatches;
+  bool on_device = given ? hc_device_holds(device, spec->views->data) : device && !spec->callbacks;
+  field->spec.memory = spec->memory ? spec->memory : on_device ? HC_MEMORY_DEVICE : HC_MEMORY_HOST;
+  if (spec->views && !given && !spec->memory) field->spec.memory = HC_MEMORY_HOST;
+  return HC_OK;
+}
+
+static hc_status check_array(const hc_field *field, const void *data) {
+  HC_TRY(hc_check_array(field, data));
+  bool on_device = hc_device_holds(field->grid->context->device, data);
+  HC_REQUIRE(on_device == hc_field_on_device(field),
+             "the array at %p lies in %s memory, but the field in %s memory", data,
+             on_device ? "device" : "host", on_device ? "host" : "device");
+  return HC_OK;
+}
+
 static hc_status copy_views(hc_field *field, const hc_view *views) {
   HC_TRY(HC_ALLOC(field->views, field->grid->npatches));
   if (!field->spec.callbacks) field->spec.views = field->views;
   for (int i = 0; i < field->grid->npatches; i++) {
     if (views) field->views[i] = views[i];
     hc_status status = hc_complete_view(field, i, &field->views[i]);
-    if (status == HC_OK && views) status = hc_check_array(field, views[i].data);
+    if (status == HC_OK && views) status = check_array(field, views[i].data);
     if (status != HC_OK) return hc_fail(status, "patch %d: %s", i, hc_last_error());
   }
   return HC_OK;
@@ -96,14 +119,25 @@ static hc_status count_arrays(const hc_field *field, int64_t *bytes) {
   return HC_OK;
 }
 
-static hc_status allocate_arrays(hc_field *field, int64_t bytes) {
-  void *memory;
-  HC_TRY(hc_setup_arrays(field->grid->context, field_new, bytes, &field->segment, &memory));
-  char *next = memory;
-  for (int i = 0; bytes && i < field->grid->npatches; i++) {
+static void deal_arrays(hc_field *field, char *next) {
+  for (int i = 0; i < field->grid->npatches; i++) {
     field->views[i].data = next;
     next += array_bytes(field, i);
   }
+}
+
+static hc_status allocate_arrays(hc_field *field, int64_t bytes) {
+  void *memory;
+  HC_TRY(hc_setup_arrays(field->grid->context, field_new, bytes, &field->segment, &memory));
+  if (bytes) deal_arrays(field, memory);
+  return HC_OK;
+}
+
+/* Local; it leaves nothing to allocate on the host. */
+static hc_status allocate_on_device(hc_field *field, int64_t *bytes) {
+  HC_TRY(hc_lease_new(field->grid->context->device, HC_ON_DEVICE, *bytes, NULL, &field->lease));
+  deal_arrays(field, field->lease->data);
+  *bytes = 0;
   return HC_OK;
 }
 
@@ -146,21 +180,23 @@ static hc_status agree_on_spec(hc_field *field) {
 typedef struct {
   int64_t points; /* in the largest array, whose order this is */
   int order[HC_REGION_DIM];
-  int64_t allocates; /* whether any rank wants the library's arrays */
+  int32_t allocates; /* whether any rank wants the library's arrays on the host */
+  int32_t on_device; /* on any rank */
 } storage;
 
 static void merge_storage(void *data, const void *later, int64_t bytes) {
   (void)bytes;
   storage *mine = data;
   const storage *other = later;
-  int64_t allocates = mine->allocates | other->allocates;
+  int32_t allocates = mine->allocates | other->allocates;
+  int32_t on_device = mine->on_device | other->on_device;
   if (other->points > mine->points) *mine = *other;
-  mine->allocates = allocates;
+  mine->allocates = allocates, mine->on_device = on_device;
 }
 
 static hc_status settle_storage(hc_field *field, int64_t bytes) {
   int ndim = field->grid->ndim;
-  storage all = {.allocates = bytes > 0}, scratch;
+  storage all = {.allocates = bytes > 0, .on_device = hc_field_on_device(field)}, scratch;
   for (int i = 0; i < field->grid->npatches; i++) {
     storage one = {.points = hc_box_volume(ndim, &field->views[i].box)};
     hc_memory_order(ndim, &field->views[i], one.order);
@@ -168,6 +204,7 @@ static hc_status settle_storage(hc_field *field, int64_t bytes) {
   }
   HC_TRY(hc_setup_merge(field->grid->context, &all, &scratch, sizeof all, merge_storage));
   memcpy(field->order, all.order, sizeof all.order);
+  field->any_on_device = all.on_device;
   return all.allocates ? allocate_arrays(field, bytes) : HC_OK;
 }
 
@@ -178,8 +215,10 @@ static hc_status copy_spec(hc_field *field, const hc_field_spec *spec, int64_t *
   HC_TRY(copy_widths(field, spec));
   HC_TRY(copy_directions(field, spec->directions));
   HC_TRY(copy_callbacks(field, spec));
+  HC_TRY(choose_memory(field, spec));
   HC_TRY(copy_views(field, spec->views));
-  return spec->views || spec->callbacks ? HC_OK : count_arrays(field, bytes);
+  if (!spec->views && !spec->callbacks) HC_TRY(count_arrays(field, bytes));
+  return *bytes && hc_field_on_device(field) ? allocate_on_device(field, bytes) : HC_OK;
 }
 
 /* The local part. Gives the bytes that the library is to allocate. */
@@ -221,6 +260,8 @@ hc_field *hc_field_hold(hc_field *field) {
 void hc_field_drop(hc_field *field) {
   if (!field || !hc_unref(&field->holds)) return;
   hc_segment_release(field->segment);
+  const hc_context *context = field->grid->context;
+  (context->failure == HC_OK ? hc_leases_free : hc_leases_retire)(context->device, field->lease);
   hc_grid_release(field->grid);
   free((void *)field->spec.name), free((void *)field->spec.vector);
   free((void *)field->spec.directions), free((void *)field->spec.callbacks);
@@ -271,7 +312,7 @@ static hc_status bind_array(hc_field *field, int patch, void *data) {
   HC_REQUIRE(!field->spec.callbacks, "\"%.80s\" has callbacks in place of arrays",
              field->spec.name);
   HC_TRY(hc_grid_check_patch(field->grid, patch));
-  HC_TRY(hc_check_array(field, data));
+  HC_TRY(check_array(field, data));
   field->views[patch].data = data;
   return HC_OK;
 }

@@ -24,16 +24,19 @@ struct hc_field {
   hc_refs refs, holds;
   hc_grid *grid;
   /* With defaults filled in: name is never NULL, ncomp is at least 1, the widths stand side by
-   * side, entries past ndim are zero, and directions is NULL if all components are scalars. */
+   * side, entries past ndim are zero, directions is NULL if all components are scalars, and
+   * memory is the host or the device. */
   hc_field_spec spec;
   int64_t size;   /* of an element */
   hc_view *views; /* one for each of the grid's patches, with box and strides filled in */
   /* The grid's axes and HC_COMPONENTS, fastest first, as the largest patch stores them. It is
    * the same on all ranks, so messages in this order match. */
   int order[HC_REGION_DIM];
-  uint64_t digest;     /* tells this field from others; the same on all ranks */
-  hc_segment *segment; /* the library's arrays, or NULL */
-  hc_plan *sync;       /* borrowed from its part: the plan with the communicator's hints, or NULL */
+  uint64_t digest;        /* tells this field from others; the same on all ranks */
+  hc_segment *segment;    /* the library's arrays, or NULL */
+  struct hc_lease *lease; /* the same on the device */
+  bool any_on_device;     /* on some rank */
+  hc_plan *sync; /* borrowed from its part: the plan with the communicator's hints, or NULL */
   HC_LIST(char) scratch; /* for callbacks */
   struct {
     void *state;
@@ -43,6 +46,11 @@ struct hc_field {
 
 /* The layers next to a patch's border that the field's exchanges can read, a nodal border apart. */
 int hc_field_reach(const hc_field *field, int axis);
+
+/* Takes NULL. */
+static inline bool hc_field_on_device(const hc_field *field) {
+  return field && field->spec.memory == HC_MEMORY_DEVICE;
+}
 
 /* Returns field. */
 HC_EXPORT hc_field *hc_field_hold(hc_field *field);

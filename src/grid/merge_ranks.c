@@ -4,7 +4,7 @@
 
 hc_status hc_build_merge(hc_comm *comm, const char *call, const hc_info *info,
                          const hc_combiner *combiner, const hc_signature *signature,
-                         hc_plan_hooks hooks, hc_plan **out) {
+                         hc_plan_hooks hooks, const hc_tally_spec *on_device, hc_plan **out) {
   hc_schedule s = {.comm = comm,
                    .rank = comm->context.rank,
                    .size = comm->context.size,
@@ -14,6 +14,7 @@ hc_status hc_build_merge(hc_comm *comm, const char *call, const hc_info *info,
                    .recv.whole.count = signature->count};
   hc_build_begin(&s.builder, &comm->context, call, 1, info);
   hc_build_hooks(&s.builder, hooks);
+  if (on_device) hc_build_device_tally(&s.builder, on_device);
   bool compares = s.builder.hints.value[HC_HINT_CHECK];
   if (compares) hc_plan_comparison(&s, call, signature, 0);
   hc_build_operator(&s.builder, combiner);

@@ -162,6 +162,9 @@ static hc_status bind_arrays(hc_particles *p, const hc_particle_view *arrays, in
              (long long)arrays->stride, (long long)p->shape.record_bytes);
   HC_REQUIRE(p->own.borrowed || !arrays->position || arrays->position != p->own.view.position,
              "these are the library's own arrays");
+  const void *pointers[] = {arrays->position, arrays->payload, arrays->block};
+  for (size_t i = 0; i < sizeof pointers / sizeof *pointers; i++)
+    HC_TRY(hc_require_host(p->grid->context, pointers[i], "an array"));
   free_store(&p->own);
   p->own = (hc_store){.view = *arrays, .capacity = capacity, .borrowed = true};
   return HC_OK;

@@ -28,6 +28,7 @@ static hc_region region_in_view(const hc_field *field, const hc_view *view,
 hc_region hc_field_region(const hc_field *field, int first_slot, const hc_field_piece *piece) {
   hc_region region = region_in_view(field, &field->views[piece->patch], piece);
   region.slot = first_slot + piece->patch;
+  region.on_device = hc_field_on_device(field);
   return region;
 }
 

@@ -5,6 +5,7 @@
 #include "grid/sweep.h"
 #include "plan/request.h"
 #include "plan/setup.h"
+#include "plan/stream.h"
 
 #include <string.h>
 
@@ -28,6 +29,7 @@ typedef struct {
   bool kept[HC_REGION_DIM];
   HC_LIST(contribution) parts; /* sorted by target patch */
   char *records, *results;     /* for one tile */
+  char *patch;                 /* packed results on their way to a target on the device, or NULL */
 } projection;
 
 static hc_box project_box(const projection *p, const hc_box *box) {
@@ -119,16 +121,26 @@ static void add_records(const projection *p, char *arrived, const hc_box *from, 
   while (hc_box_next_point(p->ndim, &corners, point.lo));
 }
 
+static hc_region target_region(const projection *p, int patch, const hc_box *box) {
+  static const int order[HC_REGION_DIM] = {HC_COMPONENTS, 0, 1, 2, 3, 4, 5, 6};
+  return hc_field_region(p->fields[TARGET], p->first_slot[TARGET],
+                         &(hc_field_piece){patch, *box, .order = order});
+}
+
 static void store_results(const projection *p, void **slots, int patch, const hc_box *box) {
   const hc_field *to = p->fields[TARGET];
   if (to->spec.callbacks) {
     to->spec.callbacks->unpack(to->spec.callbacks->context, patch, box, p->results);
     return;
   }
-  static const int order[HC_REGION_DIM] = {HC_COMPONENTS, 0, 1, 2, 3, 4, 5, 6};
-  hc_region region =
-      hc_field_region(to, p->first_slot[TARGET], &(hc_field_piece){patch, *box, .order = order});
-  hc_region_unpack(&region, slots[region.slot], p->results);
+  hc_region region = target_region(p, patch, box);
+  if (p->patch) {
+    hc_box points = hc_field_points(to, patch);
+    hc_strided packed = hc_strided_packed(to, p->patch, to->size, NULL, &points, box);
+    region.offset = packed.data - p->patch, region.stride[0] = to->size;
+    memcpy(region.stride + 1, packed.stride, to->grid->ndim * sizeof *packed.stride);
+  }
+  hc_region_unpack(&region, p->patch ? p->patch : slots[region.slot], p->results);
 }
 
 static void finish_tile(const projection *p, void **slots, int64_t first, int64_t past,
@@ -169,7 +181,8 @@ static void finish_patch(const projection *p, void **slots, int patch, int64_t f
   } while (hc_box_next_point(grid->ndim, &tiles, at));
 }
 
-static void finish_patches(void *owner, void **slots) {
+/* Only a target on the device can fail. */
+static hc_status finish_patches(void *owner, void **slots, void *stream) {
   const projection *p = owner;
   const hc_grid *grid = p->fields[TARGET]->grid;
   int64_t past = 0;
@@ -178,14 +191,21 @@ static void finish_patches(void *owner, void **slots) {
     int64_t first = past;
     while (past < p->parts.count && p->parts.items[past].to == grid->indices[patch]) past++;
     finish_patch(p, slots, patch, first, past);
+    if (!p->patch) continue;
+    hc_box points = hc_field_points(p->fields[TARGET], patch);
+    hc_region region = target_region(p, patch, &points);
+    HC_TRY(hc_region_fetch(grid->context, &region, slots[region.slot], p->patch, true, stream));
   }
+  return HC_OK;
 }
+
+static void finish_on_host(void *owner, void **slots) { finish_patches(owner, slots, NULL); }
 
 /* ---- Building ---- */
 
 static form choose_form(const projection *p, const contribution *c) {
   for (int k = 0; k < p->noperands; k++)
-    if (p->fields[k]->spec.callbacks) return AS_ELEMENTS;
+    if (p->fields[k]->spec.callbacks || p->fields[k]->any_on_device) return AS_ELEMENTS;
   if (is_mine(p, 0, c->from) && is_mine(p, TARGET, c->to)) return IN_PLACE;
   int64_t per_record = p->noperands * operand_bytes(p, &c->box) / count_records(p, &c->box);
   return per_record <= p->tally.record_size ? AS_ELEMENTS : AS_RECORDS;
@@ -327,6 +347,18 @@ static hc_status prepare(projection *p, hc_field *field, const hc_project_spec *
   return HC_ALLOC(p->results, count * p->tally.result_size);
 }
 
+static void aim_at_device(projection *p, hc_builder *b) {
+  const hc_field *to = p->fields[TARGET];
+  int64_t most = 0;
+  for (int patch = 0; patch < to->grid->npatches; patch++) {
+    hc_box points = hc_field_points(to, patch);
+    most = hc_max(most, hc_packed_count(to, NULL, &points));
+  }
+  p->patch = hc_build_buffer(b, most * to->size);
+  hc_streaming *s = hc_build_streaming(b);
+  if (s) s->hooks = (hc_stream_hooks){p, NULL, finish_patches, true};
+}
+
 static void release_projection(void *owner) {
   projection *p = owner;
   if (!p) return;
@@ -364,7 +396,10 @@ static hc_status build(const char *call, const hc_plan_key *key, const hc_projec
   }
   hc_builder b;
   hc_build_begin(&b, context, call, p->buffer_slot, opts ? opts->info : NULL);
-  hc_build_hooks(&b, (hc_plan_hooks){p, tally_outgoing, finish_patches, release_projection});
+  bool on_device = hc_field_on_device(spec->to);
+  hc_build_hooks(&b, (hc_plan_hooks){p, tally_outgoing, on_device ? NULL : finish_on_host,
+                                     release_projection});
+  if (on_device) aim_at_device(p, &b);
   if (hc_build_note(&b, HC_OK)) {
     p->buffer_slot = hc_build_scratch(&b, place_contributions(p));
     for (int64_t i = 0; i < p->parts.count; i++) transfer(p, &b, &p->parts.items[i]);

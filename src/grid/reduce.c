@@ -1,6 +1,7 @@
 /* Reductions whose results go to every rank: each tallies its own points when the plan starts, and
  * an allreduce merges the records. */
 #include "comm/schedule.h"
+#include "grid/device_reduce.h"
 #include "grid/merge_ranks.h"
 #include "grid/plan_cache.h"
 #include "grid/points.h"
@@ -9,11 +10,7 @@
 
 #include <string.h>
 
-/* A box of this rank's points that count. */
-typedef struct {
-  int patch;
-  hc_box box;
-} share;
+typedef hc_counted share;
 
 /* Where a block's records start, and the numbers of its elements. */
 typedef struct {
@@ -60,20 +57,26 @@ static void number_share(const reduction *r, int block, const hc_box *box, hc_sw
   }
 }
 
-static void tally_own_points(void *owner, void **slots) {
+static void aim_sweep(const void *owner, const share *s, char *records, hc_sweep *sweep) {
   const reduction *r = owner;
   const hc_field *field = r->fields[0];
   int64_t size = r->tally.record_size;
+  int block = field->grid->patches[s->patch].block;
+  hc_box points = block_points(r, block);
+  *sweep = hc_sweep_over(field, &s->box);
+  if (r->by_block) records += r->starts[block].record * size;
+  sweep->records = hc_strided_packed(field, records, size, r->kept, &points, &s->box);
+  if (r->numbered) number_share(r, block, &s->box, sweep);
+}
+
+static void tally_own_points(void *owner, void **slots) {
+  const reduction *r = owner;
   hc_tally_clear(&r->tally, r->records, r->nrecords);
   for (int64_t i = 0; i < r->shares.count; i++) {
     const share *s = &r->shares.items[i];
-    int block = field->grid->patches[s->patch].block;
-    hc_box points = block_points(r, block);
-    hc_sweep sweep = hc_sweep_over(field, &s->box);
+    hc_sweep sweep;
+    aim_sweep(r, s, r->records, &sweep);
     for (int k = 0; k < 2 && r->fields[k]; k++) sweep.terms[k] = read_share(r, k, s);
-    char *records = r->records + (r->by_block ? r->starts[block].record * size : 0);
-    sweep.records = hc_strided_packed(field, records, size, r->kept, &points, &s->box);
-    if (r->numbered) number_share(r, block, &s->box, &sweep);
     hc_sweep_run(&sweep, &r->tally);
   }
   hc_tally_settle(&r->tally, r->records, r->nrecords);
@@ -231,9 +234,12 @@ static hc_status build(const char *call, const hc_plan_key *key, const hc_reduce
   const hc_combiner *combiner = &r->tally.combiner;
   hc_signature signature = {r->nrecords * (r->tally.record_size / combiner->size), combiner->type,
                             combiner->op, .digest = digest_of(field, spec)};
-  hc_plan_hooks hooks = {r, tally_own_points, write_results, release_reduction};
+  hc_tally_spec own = {&r->tally,  r->fields,   r->shares.items, r->shares.count,
+                       r->records, r->nrecords, aim_sweep,       r};
+  bool on_device = own.nshares && (hc_field_on_device(field) || hc_field_on_device(spec->other));
+  hc_plan_hooks hooks = {r, on_device ? NULL : tally_own_points, write_results, release_reduction};
   return hc_build_merge(field->grid->comm, call, opts ? opts->info : NULL, combiner, &signature,
-                        hooks, out);
+                        hooks, on_device ? &own : NULL, out);
 }
 
 static hc_plan_key key_of(const char *call, hc_field *field, const hc_reduce_spec *spec,
@@ -242,6 +248,13 @@ static hc_plan_key key_of(const char *call, hc_field *field, const hc_reduce_spe
   return (hc_plan_key){HC_FIELD_PART_REDUCTIONS,
                        {field, spec->other},
                        hc_mix_call_hints(digest, field->grid->context, opts)};
+}
+
+static hc_status check_places(const hc_context *context, const hc_reduce_spec *spec) {
+  const void *places[] = {spec->total, spec->total_at, spec->by_block, spec->by_block_at};
+  for (size_t i = 0; i < sizeof places / sizeof *places; i++)
+    HC_TRY(hc_require_host(context, places[i], "the place for the result"));
+  return HC_OK;
 }
 
 static hc_status make_persistent(const char *call, hc_status status, hc_field *field,
@@ -261,6 +274,8 @@ static hc_status run(const char *call, hc_status status, hc_field *field,
                      const hc_reduce_spec *spec, const hc_opts *opts) {
   HC_REQUIRE(field, "%s: the field is NULL", call);
   if (status == HC_OK) status = hc_check_call(field->grid->context, opts);
+  if (status == HC_OK && field->grid->context->device)
+    status = check_places(field->grid->context, spec);
   if (opts && opts->plan) return hc_within(call, make_persistent(call, status, field, spec, opts));
   HC_TRY(hc_within(call, status));
   hc_plan_key key = key_of(call, field, spec, opts);

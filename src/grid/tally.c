@@ -161,13 +161,8 @@ HC_INLINE void add_squares(hc_exact *sums, const double *x, int count) {
 /* Orders the bits of doubles as integers, and is its own inverse. */
 HC_INLINE int64_t ordered_bits(int64_t bits) { return bits < 0 ? bits ^ INT64_MAX : bits; }
 
-/* What turns an ordered value into its key, and back. */
-HC_INLINE int64_t key_mask(const hc_tally *tally) {
-  return (tally->what == HC_REDUCE_MIN ? 0 : -1) ^ (tally->result_type == HC_U64 ? INT64_MIN : 0);
-}
-
 HC_INLINE void find_keys(const hc_tally *tally, const void *x, int count, int64_t *keys) {
-  int64_t mask = key_mask(tally);
+  int64_t mask = hc_tally_key_mask(tally);
   if (tally->result_type != HC_F64) {
     as_integers(tally->type, x, count, keys);
     for (int i = 0; i < count; i++) keys[i] ^= mask;
@@ -267,7 +262,7 @@ static double root_of_squares(const hc_exact *sums) {
 }
 
 static void write_extreme(const hc_tally *tally, const hc_i64_loc *best, void *result) {
-  int64_t bits = best->value ^ key_mask(tally);
+  int64_t bits = best->value ^ hc_tally_key_mask(tally);
   if (tally->result_type == HC_F64) bits = ordered_bits(bits);
   memcpy(result, &bits, sizeof bits);
   if (tally->result_type != HC_F64) return;

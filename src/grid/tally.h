@@ -23,6 +23,11 @@ static inline bool hc_tally_is_extreme(const hc_tally *tally) {
   return tally->combiner.op == HC_MINLOC;
 }
 
+/* What turns an ordered value into its key, and back. */
+static inline int64_t hc_tally_key_mask(const hc_tally *tally) {
+  return (tally->what == HC_REDUCE_MIN ? 0 : -1) ^ (tally->result_type == HC_U64 ? INT64_MIN : 0);
+}
+
 void hc_tally_clear(const hc_tally *tally, void *records, int64_t count);
 /* Prepares records for merging. */
 void hc_tally_settle(const hc_tally *tally, void *records, int64_t count);

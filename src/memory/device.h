@@ -65,7 +65,7 @@ struct hc_device {
   uint64_t domain;
 
   hc_refs refs; /* the core's, like the rest */
-  struct hc_stage *idle, *retired;
+  struct hc_lease *idle, *retired;
 };
 
 static inline hc_device *hc_device_retain(hc_device *device) {

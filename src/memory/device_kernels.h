@@ -173,7 +173,7 @@ HC_DEVICE_FN void hc_device_combine_at(const hc_device_combination *c, int64_t i
 /* A thread moves a batch of units at once. */
 enum { HC_TILE_UNITS = 1024, HC_BATCH_UNITS = 4, HC_WIDEST_UNIT = 16 };
 
-/* What a copy does besides moving. With any but HC_ZEROES, a unit is one element. */
+/* What a copy does besides moving. With HC_NEGATES or HC_FOLDS, a unit is one element. */
 enum {
   HC_NEGATES = 1,
   HC_ZEROES = 2, /* there is no source */

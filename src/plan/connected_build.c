@@ -1,6 +1,7 @@
 #include "plan/connected.h"
 #include "plan/observer.h"
 #include "plan/setup.h"
+#include "plan/stream.h"
 
 #include <string.h>
 
@@ -163,5 +164,7 @@ static hc_status connect(hc_builder *b, bool reversible) {
 }
 
 hc_status hc_build_connected(hc_builder *b, bool reversible, hc_plan **out) {
-  return hc_build_end(b, connect(b, reversible), out);
+  bool streamed = false;
+  hc_status status = b->context->device ? hc_stream_connect(b, reversible, &streamed) : HC_OK;
+  return hc_build_end(b, streamed ? status : connect(b, reversible), out);
 }

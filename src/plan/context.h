@@ -99,6 +99,10 @@ HC_EXPORT void hc_context_release(hc_context *context);
  * flight on them. For failures after which the ranks are out of step. Returns status. */
 HC_EXPORT hc_status hc_context_fail(hc_context *context, hc_status status);
 
+/* Fails, naming `what`, if the pointer is the device's. */
+HC_EXPORT hc_status hc_require_host(const hc_context *context, const void *pointer,
+                                    const char *what);
+
 /* Seconds on the back end's clock. */
 HC_EXPORT double hc_context_time(const hc_context *context);
 

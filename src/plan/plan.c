@@ -1,5 +1,6 @@
 /* Starting, keeping and releasing plans. */
 #include "plan/plan.h"
+#include "plan/stream.h"
 
 #include "plan/observer.h"
 
@@ -20,6 +21,7 @@ void hc_plan_weaken(hc_plan *plan) {
 void hc_plan_release(hc_plan *plan) {
   if (!plan || plan->refs-- > 0) return;
   if (plan->kind && plan->kind->destroy) plan->kind->destroy(plan);
+  if (plan->streaming) hc_streaming_close(plan->streaming);
   if (plan->hooks.release) plan->hooks.release(plan->hooks.owner);
   hc_plan_free_kept(plan);
   if (!plan->weak) hc_context_release(plan->context);
@@ -48,6 +50,7 @@ static hc_status start(hc_plan *plan, const char *call, const hc_combiner *fold,
                        const hc_opts *opts) {
   hc_context *context = plan->context;
   if (plan->busy || context->failure != HC_OK) return hc_within(call, refuse(plan));
+  if (plan->streaming) HC_TRY(hc_within(call, hc_streaming_admit(plan->streaming, fold, opts)));
   plan->busy = true;
   plan->pinned = opts && opts->request; /* a blocking caller holds both anyway */
   if (plan->pinned) hc_plan_retain(plan), hc_context_retain(context);

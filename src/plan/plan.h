@@ -26,6 +26,7 @@ struct hc_plan {
   HC_LIST(void *) slots;
   struct hc_observer *observer; /* or NULL */
   int64_t runs[2];              /* forwards and backwards */
+  struct hc_streaming *streaming; /* or NULL, if it touches no device memory */
   hc_plan_hooks hooks;
   hc_status (*run)(void *owner, const hc_opts *); /* of a wrapped plan */
   int refs; /* besides the first; one thread at a time uses a plan */

@@ -1,7 +1,7 @@
 /* Calls of every collective, drawn from a seed, for tests that differ in their oracle. */
 #pragma once
 
-#include "support/harness.h"
+#include "support/device.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,6 +63,8 @@ typedef struct {
   layout from, to;
   char *send, *recv, *expected;
   char *send_argument, *recv_argument;
+  hc_comm *comm;
+  char *twins[2]; /* of send and recv on the device, if the call is to get those */
 } trial;
 
 static inline uint64_t hashed(uint64_t seed, uint64_t a, uint64_t b) {
@@ -140,6 +142,10 @@ static inline char *part_in(const trial *t, char *buffer, const layout *l, int i
   return buffer + l->offsets[i] * t->width;
 }
 
+static inline int64_t buffer_bytes(const trial *t, bool recv) {
+  return (recv ? t->to.total : t->from.total) * t->width + 1;
+}
+
 static inline void begin_trial(trial *t, hc_comm *comm) {
   t->rank = hc_comm_rank(comm), t->size = hc_comm_size(comm);
   assert_true(t->size <= MOST_RANKS);
@@ -149,6 +155,31 @@ static inline void begin_trial(trial *t, hc_comm *comm) {
   t->send = untouched_buffer(t->from.total * t->width);
   t->recv = untouched_buffer(t->to.total * t->width);
   t->expected = untouched_buffer(t->to.total * t->width);
+  t->comm = comm;
+  /* Now and then a buffer stays on the host, but each rank has some data on the device. */
+  bool has_both = t->from.total && t->to.total && t->kind > BCAST && t->kind < EXSCAN;
+  int on_host = has_both && !takes_offsets(t) && t->kind != REDUCE_SCATTER && !t->may_be_in_place
+                    ? (int)((hashed(t->seed, 4, t->rank) >> 20) % 6)
+                    : -1;
+  for (int i = 0; i < 2 && hc_comm_has_device(comm); i++)
+    if (i != on_host) t->twins[i] = test_device_new(comm, NULL, buffer_bytes(t, i));
+}
+
+static inline void copy_twins(const trial *t, bool up) {
+  for (int i = 0; i < 2; i++) {
+    char *buffer = i ? t->recv : t->send;
+    if (t->twins[i] && up) test_upload(t->comm, t->twins[i], buffer, buffer_bytes(t, i));
+    if (t->twins[i] && !up) test_download(t->comm, buffer, t->twins[i], buffer_bytes(t, i));
+  }
+}
+
+/* What the call gets for a place in one of the buffers. */
+static inline char *as_passed(const trial *t, char *argument) {
+  for (int i = 0; i < 2; i++) {
+    uintptr_t offset = (uintptr_t)argument - (uintptr_t)(i ? t->recv : t->send);
+    if (t->twins[i] && offset < (uintptr_t)buffer_bytes(t, i)) return t->twins[i] + offset;
+  }
+  return argument;
 }
 
 /* Fills the send buffer, as for a call that is not in place. */
@@ -179,6 +210,7 @@ static inline void place_arguments(trial *t) {
     memcpy(t->send_argument, t->send, t->from.total * t->width);
     if (t->kind == EXSCAN && t->rank == 0) memcpy(t->expected, t->send, t->count * t->width);
   }
+  copy_twins(t, true);
 }
 
 /* Describes every other part by its bytes, at one end only. */
@@ -190,8 +222,8 @@ static inline hc_status call_alltoallw(hc_comm *comm, const trial *t, const hc_o
     from_types[r] = r % 2 ? HC_U8 : t->class.type, to_types[r] = t->class.type;
     if (r % 2) from.counts[r] *= t->width;
   }
-  return hc_alltoallw(comm, t->send_argument, from.counts, from.offsets, from_types,
-                      t->recv_argument, to.counts, to.offsets, to_types, opts);
+  return hc_alltoallw(comm, as_passed(t, t->send_argument), from.counts, from.offsets, from_types,
+                      as_passed(t, t->recv_argument), to.counts, to.offsets, to_types, opts);
 }
 
 /* The arrays and the operator die with this call, so a plan must not keep them. */
@@ -201,7 +233,7 @@ static inline hc_status call(hc_comm *comm, const trial *t, hc_opts opts) {
   const hc_opts *o =
       opts.info || opts.request || opts.plan || t->class.op == HC_USER ? &opts : NULL;
   layout from = t->from, to = t->to;
-  char *s = t->send_argument, *r = t->recv_argument;
+  char *s = as_passed(t, t->send_argument), *r = as_passed(t, t->recv_argument);
   int64_t n = t->count;
   hc_type type = t->class.type;
   hc_op op = t->class.op;
@@ -228,6 +260,7 @@ static inline hc_status call(hc_comm *comm, const trial *t, hc_opts opts) {
 }
 
 static inline void check_result(const trial *t) {
+  copy_twins(t, false);
   const char *result = t->recv_argument ? t->recv_argument : t->recv;
   int64_t bytes = t->to.total * t->width;
   if (memcmp(result, t->expected, bytes) == 0 && t->recv[bytes] == (char)UNTOUCHED) return;
@@ -237,7 +270,10 @@ static inline void check_result(const trial *t) {
   fail();
 }
 
-static inline void end_trial(trial *t) { free(t->send), free(t->recv), free(t->expected); }
+static inline void end_trial(trial *t) {
+  test_device_free(t->comm, t->twins[0]), test_device_free(t->comm, t->twins[1]);
+  free(t->send), free(t->recv), free(t->expected);
+}
 
 /* Fills `expected`. */
 typedef void oracle(trial *t);

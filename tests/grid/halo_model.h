@@ -2,7 +2,7 @@
 #pragma once
 
 #include "geometry/box.h"
-#include "support/harness.h"
+#include "support/device.h"
 #include "support/scenes.h"
 
 #include <string.h>
@@ -13,8 +13,9 @@ typedef struct {
   hc_view actual, expected;
   hc_box needed;        /* the patch and its ghosts */
   char *memory, *image; /* all of either, with padding */
+  char *twin;           /* of memory, on the device: then the field lies there */
   int64_t bytes;
-  bool ours; /* whether memory is to be freed here */
+  bool ours; /* whether the field's array is to be freed here */
   int64_t nunfilled;
 } model_array;
 
@@ -194,6 +195,12 @@ static void lay_out(model *m, const model_field *f, model_array *array, bool pac
 
 typedef enum { STORE_LIBRARY, STORE_PACKED, STORE_STRIDED, STORE_CALLBACKS, STORE_ANY } storage;
 
+/* What the field is bound to. */
+static void *bound_array(const model_array *array) {
+  char *data = array->actual.data;
+  return array->twin ? array->twin + (data - array->memory) : data;
+}
+
 static void adopt_library_arrays(const model *m, model_field *f) {
   for (int patch = 0; patch < m->npatches; patch++) {
     model_array *array = &f->arrays[patch];
@@ -201,15 +208,22 @@ static void adopt_library_arrays(const model *m, model_field *f) {
     assert_true(hc_box_equal(m->ndim, &view.box, &array->needed));
     assert_memory_equal(view.stride, array->actual.stride, sizeof view.stride);
     assert_int_equal((uintptr_t)view.data % 64, 0);
-    assert_int_equal(memcmp(view.data, array->image, array->bytes), 0);
-    free(array->memory);
-    array->actual.data = array->memory = view.data, array->ours = false;
+    if (hc_field_describe(f->field).memory == HC_MEMORY_DEVICE) {
+      test_download(m->comm, array->memory, array->twin = view.data, array->bytes);
+    } else {
+      free(array->memory);
+      array->actual.data = array->memory = view.data;
+    }
+    assert_int_equal(memcmp(array->memory, array->image, array->bytes), 0);
+    array->ours = false;
   }
 }
 
 /* Makes the field. With STORE_ANY, each rank chooses for itself. */
 static void model_store(model *m, int i, storage how) {
   model_field *f = &m->fields[i];
+  bool on_host = !hc_comm_has_device(m->comm) ||
+                 (how == STORE_ANY && m->seed % 4 == 0 && random_in(&m->random, 0, 1));
   if (how == STORE_ANY && m->seed % 3 == 0) how = random_in(&m->random, 0, STORE_CALLBACKS);
   else if (how == STORE_ANY) how = random_in(&m->random, 0, STORE_STRIDED);
   hc_view *views = hc_alloc(m->npatches, sizeof *views);
@@ -217,10 +231,14 @@ static void model_store(model *m, int i, storage how) {
     model_array *array = &f->arrays[patch];
     array->needed = oracle_padded(m->scene->oracle, &f->stencil, m->indices[patch]);
     lay_out(m, f, array, how != STORE_STRIDED);
-    views[patch] = how == STORE_PACKED ? (hc_view){array->actual.data} : array->actual;
+    if (!on_host && (how == STORE_PACKED || how == STORE_STRIDED))
+      array->twin = test_device_new(m->comm, NULL, array->bytes);
+    views[patch] = how == STORE_PACKED ? (hc_view){0} : array->actual;
+    views[patch].data = bound_array(array);
   }
   hc_field_spec spec = f->spec;
   hc_field_callbacks callbacks = {pack_box, unpack_box, i % 2 ? NULL : accumulate_box, f};
+  if (on_host) spec.memory = HC_MEMORY_HOST;
   if (how == STORE_CALLBACKS) spec.callbacks = &callbacks;
   else if (how != STORE_LIBRARY && m->npatches) spec.views = views;
   assert_ok(hc_field_new(m->grid, &spec, &f->field));
@@ -268,7 +286,8 @@ static void model_connect(model *m) {
 
 static void model_free(model *m) {
   FOR_ARRAYS(m, f, patch) {
-    if (f->arrays[patch].ours) free(f->arrays[patch].memory);
+    if (f->arrays[patch].ours) test_device_free(m->comm, f->arrays[patch].twin);
+    if (f->arrays[patch].ours || f->arrays[patch].twin) free(f->arrays[patch].memory);
     free(f->arrays[patch].image);
   }
   hc_grid_release(m->grid);
@@ -289,6 +308,15 @@ static void model_reset(model *m) {
       put(f, &array->actual, p, c, start_value(m, m->round, f, m->indices[patch], p, c));
     }
     memcpy(array->image, array->memory, array->bytes);
+    if (array->twin) test_upload(m->comm, array->twin, array->memory, array->bytes);
+  }
+}
+
+/* Brings `actual` up to date. */
+static void model_download(const model *m) {
+  FOR_ARRAYS(m, f, patch) {
+    const model_array *array = &f->arrays[patch];
+    if (array->twin) test_download(m->comm, array->memory, array->twin, array->bytes);
   }
 }
 
@@ -345,6 +373,7 @@ static void model_expect_reverse(const model *m, hc_op op) {
 }
 
 static void model_compare(const model *m) {
+  model_download(m);
   FOR_ARRAYS(m, f, patch) {
     const model_array *array = &f->arrays[patch];
     if (!memcmp(array->memory, array->image, array->bytes)) continue;

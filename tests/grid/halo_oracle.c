@@ -85,6 +85,7 @@ static void run_trials(hc_comm *comm, uint64_t first_seed, const flavour *kind) 
 /* Changes the inner boxes, as a time step does during an overlapped exchange. */
 static void update_inner_boxes(model *m) {
   FOR_ARRAYS(m, f, patch) {
+    if (f->arrays[patch].twin) continue;
     hc_box inner = hc_field_inner_box(f->field, patch);
     FOR_POINTS(p, m->ndim, &inner) for (int c = 0; c < f->spec.ncomp; c++) {
       put(f, &f->arrays[patch].actual, p, c, 77);
@@ -157,6 +158,7 @@ static void reverse_extremes(hc_comm *comm) {
 /* The product of the arrays with the values that they started with in a round, modulo 2^64. */
 static uint64_t product_with(const model *m, int round) {
   uint64_t sum = 0;
+  model_download(m);
   FOR_ARRAYS(m, f, patch) FOR_POINTS(p, m->ndim, &f->arrays[patch].needed) {
     for (int c = 0; c < f->spec.ncomp; c++)
       sum += (uint64_t)get(f, &f->arrays[patch].actual, p, c) *
@@ -293,8 +295,8 @@ static void swap_arrays(model *m, model_field *x, model_field *y) {
     model_array other = x->arrays[patch];
     x->arrays[patch] = y->arrays[patch];
     y->arrays[patch] = other;
-    assert_ok(hc_field_bind(x->field, patch, x->arrays[patch].actual.data));
-    assert_ok(hc_field_bind(y->field, patch, y->arrays[patch].actual.data));
+    assert_ok(hc_field_bind(x->field, patch, bound_array(&x->arrays[patch])));
+    assert_ok(hc_field_bind(y->field, patch, bound_array(&y->arrays[patch])));
   }
 }
 

@@ -1,5 +1,7 @@
 #include "harness.h"
 
+#include "device.h"
+
 #ifdef TEST_WITH_MPI
 #include <halocline/mpi.h>
 #endif
@@ -19,6 +21,10 @@ void test_begin(int argc, char **argv) {
   setenv("CMOCKA_TEST_ABORT", "1", 1);
   if (argc > 2) backend = argv[1], nranks = (int)strtol(argv[2], NULL, 10);
   if (argc == 2 || argc == 4) cmocka_set_test_filter(argv[argc - 1]);
+  if (getenv("TEST_DEVICE") && !test_device.available(backend, nranks, test_on_lane())) {
+    printf("[  SKIPPED ] there is no such device for %d ranks on %s\n", nranks, backend);
+    exit(77);
+  }
 #ifdef TEST_WITH_MPI
   if (!on("mpi")) return;
   int rank;
@@ -37,7 +43,9 @@ int test_end(int failures) {
 
 static hc_status run_body(hc_comm *comm, void *test) {
   assert_int_equal(hc_comm_size(comm), nranks);
-  ((rank_test *)test)->body(comm);
+  hc_comm *with_device = getenv("TEST_DEVICE") ? test_device.open(comm, test_on_lane()) : NULL;
+  ((rank_test *)test)->body(with_device ? with_device : comm);
+  hc_comm_release(with_device);
   return HC_OK;
 }
 

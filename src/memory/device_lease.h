@@ -1,0 +1,26 @@
+/* Leases: the device's memory that something queued may still use, with the event that tells. */
+#pragma once
+
+#include "memory/device.h"
+
+typedef struct hc_lease {
+  hc_device_memory memory;
+  char *data;
+  int64_t bytes;
+  void *event; /* whoever queues work on the lease records it */
+  struct hc_lease *next;
+} hc_lease;
+
+/* Pinned memory for one call. Pinning is slow and unpinning waits for the device, so a few leases
+ * are kept and handed out again once their events have been reached. */
+hc_status hc_lease_take(hc_device *device, int64_t bytes, hc_lease **out);
+/* Takes NULL. */
+void hc_lease_give_back(hc_device *device, hc_lease *lease);
+
+/* Memory that is not shared out, filled as hc_device_ops::allocate fills it. It has no event. */
+hc_status hc_lease_new(hc_device *device, hc_device_memory memory, int64_t bytes,
+                       const void *contents, hc_lease **list);
+/* Frees a list of leases. */
+void hc_leases_free(hc_device *device, hc_lease *list);
+/* Keeps a list until the device's end, since a graph or a peer may still use it. */
+void hc_leases_retire(hc_device *device, hc_lease *list);

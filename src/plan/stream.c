@@ -1,0 +1,182 @@
+/* What all plans with device memory share: the order of their runs, and waiting for the device. */
+#include "plan/stream.h"
+
+#include "memory/copy.h"
+#include "memory/device_table.h"
+
+bool hc_event_reached(hc_context *context, void *event) {
+  bool reached = false;
+  hc_status status = context->device->ops->query(context->device, event, &reached);
+  if (status == HC_OK && context->lane) status = context->lane->ops->health(context->lane);
+  if (status != HC_OK) hc_context_fail(context, status);
+  return reached && status == HC_OK;
+}
+
+bool hc_streaming_reached(hc_streaming *s) {
+  if (s->pending) s->pending = !hc_event_reached(s->plan->context, s->event);
+  return !s->pending;
+}
+
+hc_status hc_streaming_record(hc_streaming *s) {
+  if (s->capturing) return HC_OK;
+  s->pending = true, s->recorded_on = s->stream;
+  return s->device->ops->record(s->device, s->event, s->stream);
+}
+
+static hc_status test_fence(hc_transport *fence, hc_transfer *transfer, bool *done) {
+  *done = !transfer->synchronous || hc_streaming_reached((hc_streaming *)fence);
+  return HC_OK;
+}
+
+static bool cancel_fence(hc_transport *fence, hc_transfer *transfer) {
+  (void)fence, (void)transfer;
+  return true;
+}
+
+static hc_status just_wait(void *argument, void **slots, hc_transfer *transfer) {
+  (void)argument, (void)slots;
+  transfer->synchronous = true;
+  return HC_OK;
+}
+
+hc_streaming *hc_build_streaming(hc_builder *b) {
+  static const hc_transport_ops fence = {.test = test_fence, .cancel = cancel_fence};
+  if (b->status != HC_OK) return NULL;
+  if (b->plan->streaming) return b->plan->streaming;
+  hc_streaming *s = b->plan->streaming = hc_build_keep(b, 1, sizeof *s);
+  if (!s) return NULL;
+  s->fence.ops = &fence, s->plan = b->plan, s->device = b->context->device;
+  return hc_build_note(b, s->device->ops->event_new(s->device, &s->event)) ? s : NULL;
+}
+
+char *hc_build_lease(hc_builder *b, hc_device_memory memory, int64_t bytes, const void *contents) {
+  hc_streaming *s = hc_build_streaming(b);
+  if (!s || !hc_build_note(b, hc_lease_new(s->device, memory, bytes, contents, &s->leases)))
+    return NULL;
+  b->plan->buffer_bytes += bytes;
+  return s->leases->data;
+}
+
+void hc_build_device_scratch(hc_builder *b, int64_t bytes) {
+  void *scratch = bytes ? hc_build_lease(b, HC_ON_DEVICE, bytes, NULL) : NULL;
+  if (b->status == HC_OK) hc_build_note(b, HC_PUSH(&b->plan->slots, scratch));
+}
+
+void hc_build_fence(hc_builder *b, hc_native_start *queue, void *argument) {
+  hc_streaming *s = hc_build_streaming(b);
+  if (s) hc_build_native(b, &s->fence, queue ? queue : just_wait, argument);
+}
+
+void hc_streaming_discard(hc_streaming *s, hc_lease *leases) {
+  if (s->captured || s->plan->context->failure != HC_OK) hc_leases_retire(s->device, leases);
+  else hc_leases_free(s->device, leases);
+}
+
+void hc_streaming_close(hc_streaming *s) {
+  hc_mirror_close(s);
+  hc_streaming_discard(s, s->leases);
+  if (s->event) s->device->ops->event_release(s->device, s->event);
+}
+
+static hc_status refuse_capture(void) {
+  return hc_fail(HC_ERR_UNSUPPORTED,
+                 "the stream is being captured, but this call needs the host on its way; only what "
+                 "stays in device memory, on one rank or over a device lane, can be captured");
+}
+
+hc_status hc_stream_check_uncaptured(hc_device *device, void *stream) {
+  return stream && device->ops->is_capturing(device, stream) ? refuse_capture() : HC_OK;
+}
+
+/* Runs share the plan's buffers, so one on another stream follows the one before. */
+hc_status hc_streaming_admit(hc_streaming *s, const hc_combiner *fold, const hc_opts *opts) {
+  hc_context *context = s->plan->context;
+  s->stream = opts ? opts->stream : NULL;
+  s->capturing = s->stream && s->device->ops->is_capturing(s->device, s->stream);
+  if (s->capturing && (!s->capturable || (fold && fold->op == HC_USER))) return refuse_capture();
+  s->captured |= s->capturing;
+  s->waits = !s->capturing && (!opts || !opts->stream || opts->request);
+  hc_status status = context->lane ? context->lane->ops->health(context->lane) : HC_OK;
+  if (status == HC_OK && s->pending && !s->capturing && s->stream != s->recorded_on)
+    status = s->device->ops->follow(s->device, s->event, s->stream);
+  if (status == HC_OK && s->enter) status = s->enter(s->owner, fold);
+  return status == HC_OK ? HC_OK : hc_context_fail(context, status);
+}
+
+hc_status hc_require_host(const hc_context *context, const void *pointer, const char *what) {
+  if (!hc_device_holds(context->device, pointer)) return HC_OK;
+  return hc_fail(HC_ERR_UNSUPPORTED, "%s lies in device memory, but must be in host memory", what);
+}
+
+/* ---- Waiting outside a plan ---- */
+
+typedef struct {
+  hc_request request;
+  void *event;
+  const char *call;
+} event_wait;
+
+static bool advance_wait(hc_request *request) {
+  if (hc_event_reached(request->context, ((event_wait *)request)->event))
+    hc_request_complete(request, HC_OK);
+  return request->complete;
+}
+
+static void describe_wait(hc_request *request, char *text, size_t capacity) {
+  hc_append(text, capacity, "in %s for its device", ((event_wait *)request)->call);
+}
+
+static void abandon_wait(hc_request *request) { (void)request; }
+
+hc_status hc_stream_wait(hc_context *context, void *event, const char *call, const hc_info *info) {
+  static const hc_request_ops ops = {advance_wait, describe_wait, abandon_wait};
+  event_wait wait = {.event = event, .call = call};
+  hc_request_start(&wait.request, &ops, context, NULL, info);
+  return hc_request_submit(&wait.request, NULL);
+}
+
+/* In a family of its own, so that nothing else advances. */
+static hc_status wait_alone(const hc_context *context, void *event) {
+  hc_context alone = {.device = context->device};
+  hc_family family = {0};
+  hc_context_init(&alone, context->transport, &family, NULL, &context->hints);
+  return hc_stream_wait(&alone, event, "a copy of a field", NULL);
+}
+
+static hc_status fetch_through(hc_context *context, hc_region region, void *base, hc_lease *lease,
+                               bool backwards, void *stream) {
+  hc_device *device = context->device;
+  hc_region packed = hc_region_packed(&region, 0);
+  region.slot = 0, packed.slot = 1;
+  hc_job job = {backwards ? region : packed, backwards ? packed : region};
+  hc_lease *leases = NULL;
+  hc_job_table table;
+  hc_status status = hc_job_table_new(device, &(hc_jobs){&job, 1}, 1, &leases, &table);
+  if (status == HC_OK)
+    status = device->ops->run(device, &table.whole, (void *[]){base, lease->data}, 2, stream);
+  if (status == HC_OK) status = device->ops->record(device, lease->event, stream);
+  if (status == HC_OK) status = wait_alone(context, lease->event);
+  (status == HC_OK ? hc_leases_free : hc_leases_retire)(device, leases);
+  free(table.phase_start);
+  return status;
+}
+
+hc_status hc_region_fetch(hc_context *context, const hc_region *region, void *base, void *packed,
+                          bool backwards, void *stream) {
+  int64_t bytes = hc_region_bytes(region);
+  if (!region->on_device || !bytes) {
+    if (backwards) hc_region_unpack(region, base, packed);
+    else hc_region_pack(region, base, packed);
+    return HC_OK;
+  }
+  HC_TRY(context->failure);
+  hc_lease *lease = NULL;
+  hc_status status = hc_stream_check_uncaptured(context->device, stream);
+  if (status == HC_OK) status = hc_lease_take(context->device, bytes, &lease);
+  if (status != HC_OK) return hc_context_fail(context, status);
+  if (backwards) memcpy(lease->data, packed, bytes);
+  status = fetch_through(context, *region, base, lease, backwards, stream);
+  if (status == HC_OK && !backwards) memcpy(packed, lease->data, bytes);
+  hc_lease_give_back(context->device, lease);
+  return status == HC_OK ? HC_OK : hc_context_fail(context, status);
+}
