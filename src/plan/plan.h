@@ -24,8 +24,8 @@ struct hc_plan {
   void *body; /* the kind's own */
   hc_context *context;
   HC_LIST(void *) slots;
-  struct hc_observer *observer; /* or NULL */
-  int64_t runs[2];              /* forwards and backwards */
+  struct hc_observer *observer;   /* or NULL */
+  int64_t runs[2];                /* forwards and backwards */
   struct hc_streaming *streaming; /* or NULL, if it touches no device memory */
   hc_plan_hooks hooks;
   hc_status (*run)(void *owner, const hc_opts *); /* of a wrapped plan */

@@ -14,7 +14,8 @@ bool test_on_lane(void) {
 static void *allocate(hc_comm *comm, hc_device_memory where, const void *contents, int64_t bytes) {
   hc_device *device = comm->context.device;
   void *memory = NULL;
-  assert_ok(device->ops->allocate(device, where, bytes ? bytes : 1, bytes ? contents : NULL, &memory));
+  assert_ok(
+      device->ops->allocate(device, where, bytes ? bytes : 1, bytes ? contents : NULL, &memory));
   return memory;
 }
 

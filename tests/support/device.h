@@ -1,6 +1,7 @@
-/* Tests on device memory. With TEST_DEVICE=staged or TEST_DEVICE=lane in the environment, the harness
- * gives every rank test a communicator with a device, and with a device lane too in the second case.
- * The device is the host stand-in, unless the program is linked with another `test_device`. */
+/* Tests on device memory. With TEST_DEVICE=staged or TEST_DEVICE=lane in the environment, the
+ * harness gives every rank test a communicator with a device, and with a device lane too in the
+ * second case. The device is the host stand-in, unless the program is linked with another
+ * `test_device`. */
 #pragma once
 
 #include "harness.h"

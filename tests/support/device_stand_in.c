@@ -184,11 +184,13 @@ static int by_value(const void *a, const void *b) {
 }
 
 /* Threads that run one after another would hide a race, so this looks for one. */
-static void check_no_race(const hc_device_table *t, void *const *slots, int64_t first, int64_t past) {
+static void check_no_race(const hc_device_table *t, void *const *slots, int64_t first,
+                          int64_t past) {
   HC_LIST(uintptr_t) written = {0};
   for (int64_t tile = first; tile < past; tile++) {
     const hc_device_copy *c = hc_device_copy_of(t, tile);
-    for (int64_t i = 0, to, from; c->flags & HC_FOLDS && tile == c->first_tile && i < c->shape.count; i++) {
+    for (int64_t i = 0, to, from;
+         c->flags & HC_FOLDS && tile == c->first_tile && i < c->shape.count; i++) {
       hc_device_locate(c, 1, &(int64_t){i}, &to, &from);
       assert_ok(HC_PUSH(&written, (uintptr_t)slots[c->to.slot] + to));
     }
@@ -287,7 +289,8 @@ static void event_release(hc_device *base, void *event) {
 static hc_status queue_marking(hc_device *base, mark **event, void *stream, bool sets) {
   assert_false(is_capturing(base, stream));
   stand_in_lock();
-  if (sets) drop(*event), *event = hc_duplicate(&(mark){stream_of(base, stream), 1}, 1, sizeof(mark));
+  if (sets)
+    drop(*event), *event = hc_duplicate(&(mark){stream_of(base, stream), 1}, 1, sizeof(mark));
   if (*event) (*event)->refs++;
   stand_in_unlock();
   marking m = {{run_marking}, *event, sets};
@@ -328,9 +331,9 @@ static bool available(const char *backend, int nranks, bool lane) {
 
 /* It takes few slots by value and has few threads, so that small tests reach both limits. */
 static hc_comm *open_comm(hc_comm *parent, bool with_lane) {
-  static const hc_device_ops ops = {holds,     allocate,      release, copy,   store,
-                                    run,       combine,       sweep,   event_new, event_release,
-                                    record,    follow,        query,   is_capturing, close_device};
+  static const hc_device_ops ops = {holds,  allocate, release, copy,         store,
+                                    run,    combine,  sweep,   event_new,    event_release,
+                                    record, follow,   query,   is_capturing, close_device};
   stand_in *device = hc_alloc(1, sizeof *device);
   device->base.ops = &ops, device->base.most_slots = 16, device->base.resident_threads = 24;
   device->default_stream = add_stream(device);
@@ -375,5 +378,6 @@ static void graph_release(hc_comm *comm, void *graph) {
 
 static test_device_counts counts(hc_comm *comm) { return stand_in_of(comm)->counts; }
 
-const test_device_ops test_device = {available,     open_comm,   stream_new,   stream_release, delay,
-                                     capture_begin, capture_end, graph_launch, graph_release,  counts};
+const test_device_ops test_device = {available,     open_comm,     stream_new,  stream_release,
+                                     delay,         capture_begin, capture_end, graph_launch,
+                                     graph_release, counts};

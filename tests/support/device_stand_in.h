@@ -1,9 +1,9 @@
 /* A device made of host memory and queues, as unforgiving as a real one.
  *
- * Its pointers have a high bit set, so the host faults on them; its kernels abort on pageable memory.
- * Queued work runs as late as it can: only when somebody looks at an event that needs it. Its lane
- * joins threads. A message moves only while both ends' groups are at the heads of their streams, and
- * a length that differs fails the lane. */
+ * Its pointers have a high bit set, so the host faults on them; its kernels abort on pageable
+ * memory. Queued work runs as late as it can: only when somebody looks at an event that needs it.
+ * Its lane joins threads. A message moves only while both ends' groups are at the heads of their
+ * streams, and a length that differs fails the lane. */
 #pragma once
 
 #include "device.h"

@@ -49,7 +49,8 @@ static bool move_messages(lane *l) {
   for (int peer = 0; peer < l->world->size; peer++) {
     lane *other = l->world->lanes[peer];
     hc_lane_message *send, *receive;
-    while ((send = first_waiting(l, peer, true)) && (receive = first_waiting(other, l->rank, false))) {
+    while ((send = first_waiting(l, peer, true)) &&
+           (receive = first_waiting(other, l->rank, false))) {
       if (send->bytes != receive->bytes) return l->mismatched = other->mismatched = true, false;
       memcpy(stand_in_reach(receive->data), stand_in_reach(send->data), send->bytes);
       send->bytes = receive->bytes = 0;
@@ -115,7 +116,8 @@ static hc_status exchange(hc_device_lane *base, const hc_lane_message *messages,
                           void *stream) {
   lane *l = (lane *)base;
   assert_true(count > 0);
-  for (int64_t i = 0; i < count; i++) assert_true(messages[i].bytes > 0 && messages[i].peer != l->rank);
+  for (int64_t i = 0; i < count; i++)
+    assert_true(messages[i].bytes > 0 && messages[i].peer != l->rank);
   l->device->counts.groups++;
   operation op = {{run, take_ticket}, l, .count = count};
   return stand_in_queue(l->device, stream, &op, sizeof op, messages, count * sizeof *messages);
@@ -175,7 +177,8 @@ static hc_device_lane *join(stand_in *device, uint64_t key, int rank) {
   world *w = worlds;
   while (w && w->key != key) w = w->next;
   if (!w) w = worlds = hc_duplicate(&(world){key, .next = worlds}, 1, sizeof *w);
-  lane *l = w->lanes[rank] = hc_duplicate(&(lane){{&ops, "stand-in"}, device, w, rank}, 1, sizeof *l);
+  lane *l = w->lanes[rank] =
+      hc_duplicate(&(lane){{&ops, "stand-in"}, device, w, rank}, 1, sizeof *l);
   w->open++, w->size = hc_max(w->size, rank + 1);
   stand_in_unlock();
   return &l->base;
