@@ -1,5 +1,6 @@
 /* Building a connected plan with device memory: its peers, its route and its buffers. */
 #include "base/integers.h"
+#include "plan/observer.h"
 #include "plan/setup.h"
 #include "plan/stream_connected.h"
 
@@ -116,6 +117,7 @@ static hc_streamed *lay_out(hc_builder *b, hc_stream_route route, bool reversibl
   if (c->nslots > s->device->most_slots)
     c->resident = (void **)hc_build_lease(b, HC_ON_DEVICE, c->nslots * sizeof *c->slots, NULL);
   if (b->status == HC_OK) hc_build_note(b, hc_stream_lay_out(plan));
+  hc_observer_attach(b);
   return c;
 }
 
@@ -144,7 +146,7 @@ static hc_status add_carrier(const hc_builder *b, hc_streamed *c, bool backwards
   carrier.hints = b->hints;
   double *hint = carrier.hints.value;
   hint[HC_HINT_ENGINE] = HC_ENGINE_MESSAGES; /* carriers start in no fixed order */
-  hint[HC_HINT_POISON] = hint[HC_HINT_CHECK] = HC_OFF;
+  hint[HC_HINT_POISON] = hint[HC_HINT_CHECK] = hint[HC_HINT_TIMERS] = HC_OFF;
   if (c->route == HC_BY_DEVICE_MESSAGES) hint[HC_HINT_SHARED_MEMORY] = HC_OFF;
   hc_build_label(&carrier, "%s", b->plan->label ? b->plan->label : b->call);
   for (const hc_stream_peer *p = c->peers; p < c->peers + c->npeers; p++)

@@ -1,6 +1,7 @@
 /* Collectives on the device lane. All rounds are queued at the start: each is one group of
  * messages, in the order in which the builder named them, and then its copies and combinations. */
 #include "base/integers.h"
+#include "plan/observer.h"
 #include "plan/stream.h"
 
 enum { ALIGNMENT = 256 };
@@ -57,6 +58,7 @@ static void begin(hc_plan *plan, const hc_combiner *fold) {
   (void)fold;
   const rounds *r = plan->body;
   hc_status status = HC_OK;
+  plan->context->position.collectives++; /* as a rank with nothing to move does, on the host */
   for (const step *s = r->steps; s < r->end && status == HC_OK; s++) status = queue_step(plan, s);
   if (status == HC_OK) status = hc_streaming_record(plan->streaming);
   if (status != HC_OK) hc_context_fail(plan->context, status);
@@ -188,6 +190,7 @@ hc_status hc_build_on_lane(hc_builder *b, int nslots, hc_plan **out) {
   hc_build_device_scratch(b, staged);
   s->capturable = !s->mirror;
   b->plan->kind = &kind, b->plan->body = r;
+  hc_observer_attach(b);
   return hc_build_end(b, b->status, out);
 }
 
