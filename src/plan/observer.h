@@ -17,7 +17,7 @@ void hc_observer_attach(hc_builder *b);
 /* In place of the kind's `begin`. */
 void hc_observer_begin(hc_plan *plan, const hc_combiner *fold);
 
-void hc_observer_lap(const hc_plan *plan, hc_stage stage);
+__attribute__((cold)) void hc_observer_lap(const hc_plan *plan, hc_stage stage);
 /* Counts the time since the family's last lap as this stage of the plan. */
 static inline void hc_lap(const hc_plan *plan, hc_stage stage) {
   if (plan->observer) hc_observer_lap(plan, stage);

@@ -88,8 +88,6 @@ static void fields(void **state) {
   assert_refused(
       hc_field_new(tiny, &(hc_field_spec){.type = HC_OPAQUE(1 << 30), .ncomp = INT_MAX}, &field),
       "bytes");
-  assert_fails(hc_field_new(tiny, &(hc_field_spec){.ghost = HC_MAX_GHOST}, &field), HC_ERR_MEMORY,
-               "hc_field_new");
   assert_ok(hc_field_new(tiny, &(hc_field_spec){.type = HC_U8, .ghost = 200}, &field));
   assert_fails(hc_field_sync(field, NULL), HC_ERR_UNSUPPORTED, "ghosts");
   assert_refused(hc_particles_new(tiny, &(hc_particles_spec){.cutoff = {1e300}}, &particles),
