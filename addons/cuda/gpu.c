@@ -1,8 +1,8 @@
 #include "gpu.h"
 
 #include "base/integers.h"
+#include "events.h"
 #include "kernels.h"
-#include "runtime.h"
 
 #include <stdio.h>
 
@@ -11,6 +11,7 @@ typedef struct {
   int number;
   cudaStream_t own;                         /* waits for none of the program's streams */
   int64_t resident_blocks[HC_KERNEL_COUNT]; /* how many the GPU holds at once */
+  hc_event_list pending;
 } gpu;
 
 static int number_of(const hc_device *device) { return ((const gpu *)device)->number; }
@@ -58,9 +59,9 @@ static hc_status allocate(hc_device *device, hc_device_memory memory, int64_t by
   return hc_cuda_leave(visit, hc_cuda_fail(error, doing));
 }
 
-/* Both calls first wait for the GPU. */
 static void release(hc_device *device, hc_device_memory memory, void *data) {
   hc_visit visit = hc_cuda_enter_aside(number_of(device));
+  hc_events_await(&((gpu *)device)->pending);
   hc_cuda_ignore(memory == HC_PINNED ? cudaFreeHost(data) : cudaFree(data));
   hc_cuda_leave(visit, HC_OK);
 }
@@ -126,34 +127,33 @@ static hc_status sweep(hc_device *device, const hc_device_sweep *s, void *stream
 /* ---- Events ---- */
 
 static hc_status event_new(hc_device *device, void **out) {
-  cudaEvent_t event;
+  hc_event *event;
   hc_visit visit = hc_cuda_enter_aside(number_of(device));
-  cudaError_t error = cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
-  *out = error == cudaSuccess ? event : NULL;
-  return hc_cuda_leave(visit, hc_cuda_status(error, "create an event"));
+  hc_status status = hc_event_new(&event);
+  *out = event;
+  return hc_cuda_leave(visit, status);
 }
 
 static void event_release(hc_device *device, void *event) {
   hc_visit visit = hc_cuda_enter_aside(number_of(device));
-  hc_cuda_ignore(cudaEventDestroy(event));
+  hc_event_release(&((gpu *)device)->pending, event);
   hc_cuda_leave(visit, HC_OK);
 }
 
 static hc_status record(hc_device *device, void *event, void *stream) {
   hc_visit visit = hc_cuda_enter(number_of(device));
-  cudaError_t error = cudaEventRecord(event, stream);
-  return hc_cuda_leave(visit, hc_cuda_status(error, "record an event on the stream"));
+  return hc_cuda_leave(visit, hc_event_record(&((gpu *)device)->pending, event, stream));
 }
 
 static hc_status follow(hc_device *device, void *event, void *stream) {
   hc_visit visit = hc_cuda_enter(number_of(device));
-  cudaError_t error = cudaStreamWaitEvent(stream, event, cudaEventWaitDefault);
+  cudaError_t error = cudaStreamWaitEvent(stream, ((hc_event *)event)->handle, cudaEventWaitDefault);
   return hc_cuda_leave(visit, hc_cuda_status(error, "make the stream wait for an event"));
 }
 
 static hc_status query(hc_device *device, void *event, bool *reached) {
   hc_visit visit = hc_cuda_enter_aside(number_of(device));
-  cudaError_t error = cudaEventQuery(event);
+  cudaError_t error = cudaEventQuery(((hc_event *)event)->handle);
   *reached = error == cudaSuccess;
   if (error == cudaErrorNotReady) error = cudaSuccess;
   return hc_cuda_leave(visit, hc_cuda_status(error, "finish the work that is queued on the GPU"));
@@ -174,6 +174,7 @@ static bool is_capturing(hc_device *device, void *stream) {
 static void close_gpu(hc_device *device) {
   gpu *g = (gpu *)device;
   hc_visit visit = hc_cuda_enter_aside(g->number);
+  hc_events_await(&g->pending);
   hc_cuda_ignore(cudaStreamDestroy(g->own));
   hc_cuda_leave(visit, HC_OK);
   free(g);

@@ -54,6 +54,7 @@ static void *dismantle(void *session) {
   hc_visit visit = hc_cuda_enter_aside(s->gpu);
   if (s->comm) (s->failed ? ncclCommAbort : ncclCommDestroy)(s->comm);
   if (s->offspring) ncclCommAbort(s->offspring);
+  if (s->stream) hc_cuda_ignore(cudaStreamSynchronize(s->stream));
   if (s->scratch) hc_cuda_ignore(cudaFree(s->scratch));
   if (s->stream) hc_cuda_ignore(cudaStreamDestroy(s->stream));
   hc_cuda_leave(visit, HC_OK);
