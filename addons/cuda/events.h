@@ -1,8 +1,8 @@
 /* A GPU's events, which also tell when its memory can be freed.
  *
  * CUDA does not promise that freeing memory waits for the work that uses it, and waiting for the
- * whole GPU would ruin any thread's capture of a graph. The core records an event behind all that it
- * queues, so waiting for those is enough. All calls expect the GPU to be current. */
+ * whole GPU would ruin any thread's capture of a graph. The core records an event behind all that
+ * it queues, so waiting for those is enough. All calls expect the GPU to be current. */
 #pragma once
 
 #include "runtime.h"

@@ -147,7 +147,8 @@ static hc_status record(hc_device *device, void *event, void *stream) {
 
 static hc_status follow(hc_device *device, void *event, void *stream) {
   hc_visit visit = hc_cuda_enter(number_of(device));
-  cudaError_t error = cudaStreamWaitEvent(stream, ((hc_event *)event)->handle, cudaEventWaitDefault);
+  cudaError_t error =
+      cudaStreamWaitEvent(stream, ((hc_event *)event)->handle, cudaEventWaitDefault);
   return hc_cuda_leave(visit, hc_cuda_status(error, "make the stream wait for an event"));
 }
 

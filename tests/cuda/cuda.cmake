@@ -6,7 +6,8 @@ set(here ${CMAKE_CURRENT_LIST_DIR})
 file(GLOB mock_sources CONFIGURE_DEPENDS ${here}/mock/*.c)
 add_library(cuda-mock SHARED ${mock_sources})
 halocline_compile(cuda-mock)
-target_include_directories(cuda-mock PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/addons/cuda)
+target_include_directories(cuda-mock
+  PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/addons/cuda)
 target_include_directories(cuda-mock SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${NCCL_INCLUDE_DIR})
 target_link_libraries(cuda-mock PRIVATE halocline Threads::Threads)
 
@@ -16,7 +17,7 @@ target_link_libraries(cuda-failures PRIVATE cuda-mock test-support halocline-cud
 halocline_rank_test(cuda-failures serial 1)
 halocline_rank_test(cuda-failures threads 3 ranks_per_node=1)
 
-# What scripts/gpu-checks runs. Without a GPU, every test from here on is skipped.
+# What scripts/gpu-checks runs. Without a GPU, the tests called gpu-* are skipped.
 add_custom_target(gpu-checks)
 if(TARGET example-heat)
   add_dependencies(gpu-checks example-heat)
@@ -33,7 +34,7 @@ halocline_compile(cuda-test-device)
 target_link_libraries(cuda-test-device PUBLIC test-support halocline-cuda CUDA::cudart)
 
 # Each program that runs on the stand-in without looking inside it is linked once more, as
-# gpu-FOLDER-NAME. Those of tests/device run on the mock too.
+# gpu-FOLDER-NAME. It runs on a GPU, and on the mock.
 function(add_gpu_twins)
   get_property(tests DIRECTORY PROPERTY TESTS)
   foreach(test ${tests})
@@ -50,15 +51,14 @@ function(add_gpu_twins)
     set(twin gpu-${program})
     add_executable(${twin} $<TARGET_OBJECTS:${program}>)
     set_target_properties(${twin} PROPERTIES LINKER_LANGUAGE C)
-    target_link_libraries(${twin} PRIVATE cuda-test-device)
+    get_target_property(libraries ${program} LINK_LIBRARIES)
+    target_link_libraries(${twin} PRIVATE cuda-test-device ${libraries})
     add_dependencies(gpu-checks ${twin})
     halocline_test(${twin}.nccl1 COMMAND ${twin} serial 1 ENVIRONMENT TEST_DEVICE=lane LABELS gpu)
     halocline_test(${twin}.threads3 COMMAND ${twin} threads 3
       ENVIRONMENT TEST_DEVICE=staged LABELS gpu)
-    if(program MATCHES "^device-")
-      halocline_test(cuda-mock-${program} COMMAND ${twin} threads 3
-        ENVIRONMENT TEST_DEVICE=lane LD_PRELOAD=$<TARGET_FILE:cuda-mock>)
-    endif()
+    halocline_test(cuda-mock-${program} COMMAND ${twin} threads 3
+      ENVIRONMENT TEST_DEVICE=lane LD_PRELOAD=$<TARGET_FILE:cuda-mock>)
   endforeach()
 endfunction()
 cmake_language(DEFER CALL add_gpu_twins)

@@ -206,5 +206,6 @@ TEST_MAIN(RANK_TEST(gpus_are_chosen_and_made_current), RANK_TEST(nccl_says_that_
           RANK_TEST(any_failure_reaches_all_ranks_and_leaks_nothing),
           RANK_TEST(the_timeout_covers_the_start), RANK_TEST(calls_leave_the_current_gpu_alone),
           RANK_TEST(only_a_timeout_makes_nccl_non_blocking),
-          RANK_TEST(releasing_memory_waits_for_queued_work), RANK_TEST(a_field_too_large_is_out_of_memory), RANK_TEST(a_lost_network_aborts_nccl),
+          RANK_TEST(releasing_memory_waits_for_queued_work),
+          RANK_TEST(a_field_too_large_is_out_of_memory), RANK_TEST(a_lost_network_aborts_nccl),
           cmocka_unit_test(the_name_gives_nccl))
