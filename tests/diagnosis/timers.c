@@ -54,15 +54,21 @@ static void counters_tell_the_route(hc_comm *world) {
     hc_field *u = strip_field(comm, HEIGHT, (hc_field_spec){.ghost_lo = {0, 1}});
     hc_plan *halo;
     assert_ok(hc_halo_new(&(hc_halo_spec){1, &u}, &halo));
-    for (int run = 0; run < 10; run++) assert_ok(hc_plan_run(halo, NULL));
+    int64_t runs = 0, direct, anywhere;
+    do { /* an offer is withdrawn if its reader is late */
+      hc_request *request;
+      assert_ok(hc_plan_run(halo, &(hc_opts){.request = &request}));
+      test_sleep(0.001);
+      assert_ok(hc_wait(request));
+      direct = hc_plan_stats(halo).messages_by_route[HC_ROUTE_DIRECT];
+      assert_ok(HC_ALLREDUCE(comm, &direct, &anywhere, 1, HC_SUM, NULL));
+    } while (++runs < 3 || (i == 2 && !anywhere && runs < 1000));
     hc_stats s = hc_plan_stats(halo);
-    int64_t direct = s.messages_by_route[HC_ROUTE_DIRECT], anywhere;
     hc_route route = i ? HC_ROUTE_MAILBOX : HC_ROUTE_MESSAGE;
-    assert_int_equal(s.messages_by_route[route], 10 - direct);
-    assert_int_equal(s.bytes_by_route[route], (10 - direct) * ROW);
-    assert_int_equal(s.bytes_by_route[HC_ROUTE_DIRECT], direct * ROW);
-    assert_ok(HC_ALLREDUCE(comm, &direct, &anywhere, 1, HC_SUM, NULL));
     assert_int_equal(anywhere > 0, i == 2);
+    assert_int_equal(s.messages_by_route[route], runs - direct);
+    assert_int_equal(s.bytes_by_route[route], (runs - direct) * ROW);
+    assert_int_equal(s.bytes_by_route[HC_ROUTE_DIRECT], direct * ROW);
     hc_plan_release(halo), hc_field_release(u), hc_comm_release(comm);
   }
 }
