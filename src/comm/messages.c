@@ -68,7 +68,8 @@ static hc_status prepare(hc_comm *comm, order *o, const hc_opts *opts, hc_post *
   HC_TRY(check_side(comm, &o->recv, o->type, true));
   HC_REQUIRE(o->replace || !overlap(&o->send, &o->recv),
              "the two buffers overlap; hc_sendrecv_replace works on one");
-  return hc_post_of(comm, post);
+  *post = comm->posts[HC_LANE_USER];
+  return HC_OK;
 }
 
 /* Member by member: copying a struct that has just been filled stalls the processor. */
@@ -165,7 +166,7 @@ static const hc_request_ops blocking_ops = {advance, describe, abandon, NULL};
 static const hc_request_ops kept_ops = {advance, describe, abandon, consume_kept};
 
 /* The send goes first, since the peer is probably waiting for it. */
-static hc_status start_letters(operation *op) {
+static hc_status start_letters(operation *op, bool blocking) {
   const order *o = op->order;
   hc_letter_clear(&op->out);
   hc_letter_clear(&op->in);
@@ -173,7 +174,7 @@ static hc_status start_letters(operation *op) {
   if (o->send.peer != HC_NO_RANK) {
     address(&op->out.transfer, &o->send, o->synchronous);
     if (op->copy) op->out.transfer.data = memcpy(op->copy, o->send.data, o->send.bytes);
-    HC_TRY(hc_post_send(op->post, &op->out));
+    HC_TRY(hc_post_send(op->post, &op->out, blocking));
   }
   address(&op->in.transfer, &o->recv, false);
   if (!o->probe && o->recv.peer != HC_NO_RANK) hc_post_receive(op->post, &op->in);
@@ -183,7 +184,7 @@ static hc_status start_letters(operation *op) {
 static hc_status run(operation *op, const hc_request_ops *ops, const hc_opts *opts) {
   hc_context *context = &op->comm->context;
   hc_request_start(&op->request, ops, context, op->order->call, opts ? opts->info : NULL);
-  hc_status status = start_letters(op);
+  hc_status status = start_letters(op, !opts || !opts->request);
   if (status != HC_OK) hc_context_fail(context, status);
   return hc_request_submit(&op->request, opts);
 }
@@ -263,7 +264,7 @@ static inline hc_status run_on_host(hc_comm *comm, hc_post *post, order *o, cons
 }
 
 hc_status hc_order_on_host(hc_comm *comm, hc_order *o, const hc_opts *opts) {
-  return run_on_host(comm, comm->parts[HC_PART_MESSAGES].state, o, opts);
+  return run_on_host(comm, comm->posts[HC_LANE_USER], o, opts);
 }
 
 static hc_status place(hc_comm *comm, order *o, const hc_opts *opts) {

@@ -27,11 +27,13 @@ typedef struct {
   hc_channel channel;
   mailbox *out, *in;
   uint32_t taken; /* bit i: frame in.count + i has been read out of turn */
+  bool streaming; /* a message to it is partly in the ring */
 } neighbour;
 
 struct hc_post {
   const hc_context *context;
   hc_transport *transport;
+  hc_lane lane;
   hc_letter *unmatched, **unmatched_end; /* receives, oldest first */
   int turn; /* where the search for any source starts, so that no sender starves */
   int nneighbours;
@@ -48,21 +50,24 @@ static int shape_rings(int64_t room, int64_t *capacity) {
   return 0;
 }
 
-static hc_status open_post(const hc_context *context, hc_post **out) {
+static hc_status open_post(const hc_context *context, hc_lane lane, hc_post **out) {
   const hc_node *node = &context->node;
-  int64_t room = (int64_t)HC_MAIL_BYTES / node->size / HC_CACHE_LINE * HC_CACHE_LINE, capacity;
+  int64_t first = lane == HC_LANE_USER ? 0 : HC_USER_MAIL_BYTES;
+  int64_t end = lane == HC_LANE_USER ? HC_USER_MAIL_BYTES : HC_MAIL_BYTES;
+  int64_t room = (end - first) / node->size / HC_CACHE_LINE * HC_CACHE_LINE, capacity;
   int depth = shape_rings(room, &capacity);
   int count = node->mail && node->size > 1 && depth ? node->size : 0;
   hc_post *post = hc_alloc(1, sizeof *post + count * sizeof(neighbour));
   if (!post) return HC_ERR_MEMORY;
   post->context = context;
   post->transport = context->transport;
+  post->lane = lane;
   post->unmatched_end = &post->unmatched;
   post->nneighbours = count;
   for (int i = 0; i < count; i++) {
     neighbour *peer = &post->neighbours[i];
-    peer->out = (mailbox *)(node->mail + (int64_t)i * HC_MAIL_BYTES + node->me * room);
-    peer->in = (mailbox *)(node->mail + (int64_t)node->me * HC_MAIL_BYTES + i * room);
+    peer->out = (mailbox *)(node->mail + first + (int64_t)i * HC_MAIL_BYTES + node->me * room);
+    peer->in = (mailbox *)(node->mail + first + (int64_t)node->me * HC_MAIL_BYTES + i * room);
     peer->channel = (hc_channel){.out = hc_ring_at(peer->out->ring, capacity),
                                  .in = hc_ring_at(peer->in->ring, capacity),
                                  .depth = depth};
@@ -71,12 +76,9 @@ static hc_status open_post(const hc_context *context, hc_post **out) {
   return HC_OK;
 }
 
-hc_status hc_post_of(hc_comm *comm, hc_post **out) {
-  *out = comm->parts[HC_PART_MESSAGES].state;
-  if (*out) return HC_OK;
-  HC_TRY(open_post(&comm->context, out));
-  comm->parts[HC_PART_MESSAGES].state = *out;
-  comm->parts[HC_PART_MESSAGES].release = free;
+hc_status hc_posts_open(hc_comm *comm) {
+  for (hc_lane lane = 0; lane < HC_LANE_COUNT; lane++)
+    HC_TRY(open_post(&comm->context, lane, &comm->posts[lane]));
   return HC_OK;
 }
 
@@ -89,6 +91,8 @@ static neighbour *neighbour_of(hc_post *post, int rank) {
     index = hc_node_index(post->context, rank);
   return index < 0 ? NULL : &post->neighbours[index];
 }
+
+bool hc_post_has_ring(hc_post *post, int rank) { return neighbour_of(post, rank); }
 
 static bool has_diverted(const mailbox *box) {
   return atomic_load_explicit(&box->diverted, memory_order_acquire) !=
@@ -123,25 +127,54 @@ static bool has_room(hc_channel *channel, int64_t bytes) {
   return last_is_free;
 }
 
+static bool ring_is_open(const neighbour *peer) {
+  return !peer->streaming && !has_diverted(peer->out);
+}
+
+/* Into a frame that is free. Returns how much of the message has been sent now. */
+static int64_t write_frame(hc_channel *channel, const hc_transfer *message, int64_t sent) {
+  hc_frame *frame = hc_ring_next(&channel->out, channel->depth);
+  int64_t bytes = hc_min(message->bytes - sent, hc_ring_capacity(&channel->out));
+  if (bytes) memcpy(hc_frame_payload(frame, bytes), (char *)message->data + sent, bytes);
+  hc_channel_publish(channel, frame, sent ? CONTINUED : signature_of(message));
+  return sent + bytes;
+}
+
 bool hc_post_try_send(hc_post *post, const hc_transfer *message) {
   neighbour *peer = neighbour_of(post, message->peer);
-  if (!suits_ring(peer, message) || has_diverted(peer->out)) return false;
-  hc_channel *channel = &peer->channel;
-  if (!has_room(channel, message->bytes)) return false;
+  if (!suits_ring(peer, message) || !ring_is_open(peer)) return false;
+  if (!has_room(&peer->channel, message->bytes)) return false;
   int64_t sent = 0;
-  do {
-    hc_frame *frame = hc_ring_next(&channel->out, channel->depth);
-    int64_t bytes = hc_min(message->bytes - sent, hc_ring_capacity(&channel->out));
-    if (bytes) memcpy(hc_frame_payload(frame, bytes), (char *)message->data + sent, bytes);
-    hc_channel_publish(channel, frame, sent ? CONTINUED : signature_of(message));
-    sent += bytes;
-  } while (sent < message->bytes);
+  do sent = write_frame(&peer->channel, message, sent);
+  while (sent < message->bytes);
   return true;
 }
 
-hc_status hc_post_send(hc_post *post, hc_letter *letter) {
+/* Not what the back end may send without waiting, nor what threads copy once, nor in narrow frames.
+ * Frames come back in order, so an older message that nobody receives yet would stop a stream. */
+static bool may_stream(const hc_post *post, neighbour *peer, const hc_transfer *message) {
+  return peer && message->bytes > MOST_FRAMES * LARGEST_FRAME && !message->synchronous &&
+         !post->transport->one_address_space && message->peer != post->context->rank &&
+         hc_ring_capacity(&peer->channel.out) == LARGEST_FRAME && ring_is_open(peer) &&
+         hc_channel_drained(&peer->channel);
+}
+
+static void stream(neighbour *peer, hc_letter *letter, bool *moved) {
+  for (; peer->streaming && hc_channel_claim(&peer->channel); *moved = true) {
+    letter->carried = write_frame(&peer->channel, &letter->transfer, letter->carried);
+    peer->streaming = letter->carried < letter->transfer.bytes;
+  }
+  if (!peer->streaming) letter->state = HC_LETTER_DONE;
+}
+
+hc_status hc_post_send(hc_post *post, hc_letter *letter, bool attended) {
   if (hc_post_try_send(post, &letter->transfer)) return HC_OK;
   neighbour *peer = neighbour_of(post, letter->transfer.peer);
+  if (attended && may_stream(post, peer, &letter->transfer)) {
+    letter->state = HC_LETTER_STREAMING, letter->carried = 0, peer->streaming = true;
+    stream(peer, letter, &(bool){false});
+    return HC_OK;
+  }
   HC_TRY(post->transport->ops->send(post->transport, &letter->transfer));
   if (peer) count_one(&peer->out->diverted);
   letter->state = HC_LETTER_IN_TRANSPORT;
@@ -188,7 +221,7 @@ static bool look_in_ring(const neighbour *peer, int source, int tag, arrival *fo
 }
 
 static hc_status look_in_transport(hc_post *post, int source, int tag, arrival *found) {
-  hc_transfer probe = {.peer = source, .tag = tag, .lane = HC_LANE_USER};
+  hc_transfer probe = {.peer = source, .tag = tag, .lane = post->lane};
   bool there = false;
   HC_TRY(post->transport->ops->probe(post->transport, &probe, &there));
   if (there) *found = (arrival){HC_LETTER_IN_TRANSPORT, probe.peer, probe.tag, probe.bytes};
@@ -294,7 +327,7 @@ static hc_status match(hc_post *post, hc_letter *letter, bool *moved) {
   describe(transfer, &message);
   if (message.place == HC_LETTER_IN_TRANSPORT) return receive_from_transport(post, letter);
   letter->state = HC_LETTER_IN_RING;
-  letter->read = 0;
+  letter->carried = 0;
   letter->frame = message.frame;
   return HC_OK;
 }
@@ -311,13 +344,13 @@ static void read_ring(neighbour *peer, hc_letter *letter, bool *moved) {
   const hc_transfer *transfer = &letter->transfer;
   for (hc_frame *frame;
        letter->state != HC_LETTER_DONE && (frame = frame_at(peer, letter->frame));) {
-    int64_t bytes = hc_min(transfer->bytes - letter->read, hc_ring_capacity(&peer->channel.in));
+    int64_t bytes = hc_min(transfer->bytes - letter->carried, hc_ring_capacity(&peer->channel.in));
     if (bytes && !letter->truncated)
-      memcpy((char *)transfer->data + letter->read, hc_frame_payload(frame, bytes), bytes);
+      memcpy((char *)transfer->data + letter->carried, hc_frame_payload(frame, bytes), bytes);
     if (bytes > HC_FRAME_INLINE) hc_hand_back(hc_frame_payload(frame, bytes), bytes);
     take_frame(peer, letter->frame++);
-    letter->read += bytes;
-    if (letter->read == transfer->bytes) letter->state = HC_LETTER_DONE;
+    letter->carried += bytes;
+    if (letter->carried == transfer->bytes) letter->state = HC_LETTER_DONE;
     *moved = true;
   }
 }
@@ -337,6 +370,8 @@ hc_status hc_post_advance(hc_post *post, hc_letter *letter, bool *moved) {
   if (letter->state == HC_LETTER_UNMATCHED) HC_TRY(match(post, letter, moved));
   if (letter->state == HC_LETTER_IN_RING)
     read_ring(neighbour_of(post, letter->transfer.peer), letter, moved);
+  if (letter->state == HC_LETTER_STREAMING)
+    stream(neighbour_of(post, letter->transfer.peer), letter, moved);
   return letter->state == HC_LETTER_IN_TRANSPORT ? test_transport(post, letter, moved) : HC_OK;
 }
 

@@ -13,21 +13,36 @@ static bool succeeded(hc_context *context, hc_status status) {
   return status == HC_OK;
 }
 
+static hc_post *post_of(hc_context *context) {
+  return ((hc_comm *)context)->posts[HC_LANE_LIBRARY];
+}
+
+/* Other ranks are left to the back end, which is quicker when it has the receive beforehand. */
+static bool goes_by_post(hc_context *context, hc_flight *flight) {
+  hc_post *post = post_of(context);
+  hc_letter_clear(&flight->letter);
+  return (flight->post = hc_post_has_ring(post, flight->transfer.peer) ? post : NULL);
+}
+
 bool hc_flight_send(hc_context *context, hc_flight *flight) {
   hc_transport *transport = context->transport;
-  flight->pending = succeeded(context, transport->ops->send(transport, &flight->transfer));
-  return flight->pending;
+  hc_status status = goes_by_post(context, flight)
+                         ? hc_post_send(flight->post, &flight->letter, false)
+                         : transport->ops->send(transport, &flight->transfer);
+  return flight->pending = succeeded(context, status);
 }
 
 bool hc_flight_receive(hc_context *context, hc_flight *flight) {
   hc_transport *transport = context->transport;
-  flight->pending = succeeded(context, transport->ops->receive(transport, &flight->transfer));
-  return flight->pending;
+  hc_status status = HC_OK;
+  if (goes_by_post(context, flight)) hc_post_receive(flight->post, &flight->letter);
+  else status = transport->ops->receive(transport, &flight->transfer);
+  return flight->pending = succeeded(context, status);
 }
 
 bool hc_flight_drain(hc_context *context, hc_flight *flight, int peer, int tag, int64_t bytes) {
   void *scratch = hc_alloc_buffer(bytes);
-  *flight = (hc_flight){{.data = scratch, .bytes = bytes, .peer = peer, .tag = tag}};
+  *flight = (hc_flight){.transfer = {.data = scratch, .bytes = bytes, .peer = peer, .tag = tag}};
   flight->draining =
       succeeded(context, scratch ? HC_OK : HC_ERR_MEMORY) && hc_flight_receive(context, flight);
   if (!flight->draining) free(scratch);
@@ -38,7 +53,10 @@ bool hc_flight_landed(hc_context *context, hc_flight *flight) {
   if (context->failure != HC_OK) return false;
   if (!flight->pending) return true;
   bool done = false;
-  hc_status status = context->transport->ops->test(context->transport, &flight->transfer, &done);
+  hc_transport *transport = context->transport;
+  hc_status status = flight->post ? hc_post_advance(flight->post, &flight->letter, &(bool){false})
+                                  : transport->ops->test(transport, &flight->transfer, &done);
+  if (flight->post) done = flight->letter.state == HC_LETTER_DONE;
   flight->pending = !done;
   if (done && flight->draining) free(flight->transfer.data);
   return succeeded(context, status) && done;
@@ -47,7 +65,9 @@ bool hc_flight_landed(hc_context *context, hc_flight *flight) {
 bool hc_flight_cancel(hc_context *context, hc_flight *flight) {
   if (!flight->pending) return true;
   flight->pending = false;
-  bool clear = context->transport->ops->cancel(context->transport, &flight->transfer);
+  bool clear = flight->post
+                   ? hc_post_cancel(flight->post, &flight->letter)
+                   : context->transport->ops->cancel(context->transport, &flight->transfer);
   if (clear && flight->draining) free(flight->transfer.data);
   return clear;
 }
@@ -57,7 +77,7 @@ bool hc_flight_cancel(hc_context *context, hc_flight *flight) {
 static int parcel_tag(const hc_round *round) { return HC_TAG_PARCEL + round->ticket % 2; }
 
 hc_status hc_round_add(hc_round *round, int peer, const void *data, int64_t bytes) {
-  hc_transfer send = {.data = (void *)data, .bytes = bytes, .peer = peer, .synchronous = true};
+  hc_transfer send = {.data = (void *)data, .bytes = bytes, .peer = peer};
   return HC_PUSH(&round->sends, (hc_flight){.transfer = send});
 }
 
@@ -89,8 +109,9 @@ static bool send_parcels(hc_round *round) {
   for (int64_t i = 0; i < round->sends.count; i++) {
     hc_transfer *parcel = &round->sends.items[i].transfer;
     parcel->tag = parcel_tag(round);
-    if (parcel->peer != context->rank && !hc_flight_send(context, &round->sends.items[i]))
-      return false;
+    if (parcel->peer == context->rank || hc_post_try_send(post_of(context), parcel)) continue;
+    parcel->synchronous = true;
+    if (!hc_flight_send(context, &round->sends.items[i])) return false;
   }
   for (int64_t i = 0; i < round->sends.count; i++) {
     const hc_transfer *parcel = &round->sends.items[i].transfer;
@@ -106,11 +127,14 @@ static bool receive_parcel(hc_round *round) {
   hc_transfer parcel = {.peer = HC_ANY, .tag = parcel_tag(round)};
   bool found = false;
   if (!hc_flight_landed(context, &round->drain)) return false;
-  if (!succeeded(context, context->transport->ops->probe(context->transport, &parcel, &found)))
-    return false;
+  if (!succeeded(context, hc_post_probe(post_of(context), &parcel, &found))) return false;
   if (!found) return false;
   hc_arrival *arrival = admit(round, &parcel);
-  if (arrival) return hc_flight_receive(context, &arrival->flight);
+  if (arrival) {
+    if (!hc_flight_receive(context, &arrival->flight)) return false;
+    hc_flight_landed(context, &arrival->flight); /* which matches it, so the next can be found */
+    return context->failure == HC_OK;
+  }
   while (round->arrivals.count > round->narrived)
     free(round->arrivals.items[--round->arrivals.count]);
   return hc_flight_drain(context, &round->drain, parcel.peer, parcel_tag(round), parcel.bytes);
@@ -160,8 +184,8 @@ static bool count_votes(hc_round *round) {
   hc_context *context = &round->comm->context;
   for (; round->distance < context->size; round->distance *= 2, round->asked = false) {
     if (!round->asked) round->asked = ask(round);
-    if (!hc_flight_landed(context, &round->tell) || !hc_flight_landed(context, &round->hear))
-      return false;
+    bool heard = hc_flight_landed(context, &round->hear);
+    if (!hc_flight_landed(context, &round->tell) || !heard) return false;
     merge(&round->ballot, &round->heard);
   }
   return true;
@@ -217,11 +241,14 @@ bool hc_round_advance(hc_round *round) {
   }
   if (round->listening) receive_parcel(round);
   if (round->stage == HC_ROUND_SENDING && all_taken(round)) round->stage = HC_ROUND_VOTING;
-  bool landed = all_landed(round);
-  if (round->stage == HC_ROUND_VOTING && count_votes(round)) {
-    round->listening = false;
-    if (landed) round->stage = HC_ROUND_SETTLED;
-    if (landed && round->narrived > 1)
+  bool voted = round->stage == HC_ROUND_VOTING && count_votes(round);
+  if (voted && round->listening) {
+    while (receive_parcel(round)) continue;
+    round->listening = round->drain.pending; /* which holds up the search */
+  }
+  if (all_landed(round) && voted && !round->listening) {
+    round->stage = HC_ROUND_SETTLED;
+    if (round->narrived > 1)
       qsort(round->arrivals.items, round->narrived, sizeof *round->arrivals.items, by_source);
   }
   return mileage(round) != before;

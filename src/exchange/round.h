@@ -1,13 +1,16 @@
 /* A round of non-blocking consensus. Each rank sends its parcels synchronously and receives what it
  * finds; once its own have all been taken it votes, and when all ranks have voted none is left.
  *
+ * A parcel that lies in a ring of shared memory counts as taken: its receiver is sure to find it
+ * when it looks once more after the vote.
+ *
  * A vote is a dissemination barrier that carries the first failure to all ranks. It begins at a
  * moment that differs by rank, so it cannot be a queued collective. A communicator's rounds run one
  * after another; a rank is then at most one round ahead of any other, and two tags in turn keep
  * their parcels apart. Apart from parcels, a round allocates nothing. */
 #pragma once
 
-#include "comm/comm.h"
+#include "comm/post.h"
 #include "plan/request.h"
 
 #include <stdalign.h>
@@ -19,9 +22,14 @@ enum {
   HC_TAG_BATCH_BODY,
 };
 
-/* A transfer, and whether the back end still has it. */
+/* A transfer, and whether it is still under way. Within a node it goes by post, where a receive
+ * advances only while it is asked whether it has landed. */
 typedef struct {
-  hc_transfer transfer;
+  union {
+    hc_transfer transfer;
+    hc_letter letter;
+  };
+  hc_post *post; /* NULL if the back end has it */
   bool pending, draining;
 } hc_flight;
 

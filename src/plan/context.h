@@ -31,8 +31,8 @@ typedef struct {
   uint64_t collectives, agreements;
 } hc_position;
 
-/* Each rank's room for the user's messages to the others of its node. */
-enum { HC_MAIL_BYTES = 288 << 10 };
+/* Each rank's room for messages from the others of its node: the user's, then the library's. */
+enum { HC_USER_MAIL_BYTES = 288 << 10, HC_MAIL_BYTES = HC_USER_MAIL_BYTES * 3 / 2 };
 
 /* The ranks that share memory with this one. They are numbered in ascending order of rank. */
 typedef struct {

@@ -228,6 +228,22 @@ static void long_messages_are_refused_harmlessly(hc_comm *comm) {
   assert_int_equal(in[0], from);
 }
 
+/* A blocking send may stream through a ring that is shorter than its message. */
+static void long_blocking_sends_pass_and_are_refused(hc_comm *comm) {
+  int me = hc_comm_rank(comm), to = next_of(comm), from = previous_of(comm), older = -1;
+  uint8_t *out = pattern(LARGE, me), *in = pattern(LARGE, 99);
+  assert_fails(hc_sendrecv(comm, out, LARGE, to, 2, in, 8, from, 2, HC_U8, NULL, NULL),
+               HC_ERR_TRUNCATED, "longer");
+  assert_int_equal(in[8], 8 + 99);
+  assert_ok(hc_barrier(comm, NULL));
+  assert_ok(hc_send(comm, &me, 1, HC_I32, to, 1, NULL));
+  assert_ok(hc_sendrecv(comm, out, LARGE, to, 2, in, LARGE, from, 2, HC_U8, NULL, NULL));
+  assert_pattern(in, LARGE, from);
+  assert_ok(hc_recv(comm, &older, 1, HC_I32, from, 1, NULL, NULL));
+  assert_int_equal(older, from);
+  free(out), free(in);
+}
+
 static void plans_repeat_and_pass_collectives(hc_comm *parent) {
   hc_comm *comm;
   assert_ok(hc_comm_dup(parent, NULL, &comm));
@@ -310,5 +326,6 @@ TEST_MAIN(RANK_TEST(every_size_goes_round), RANK_TEST(small_sends_need_no_receiv
           RANK_TEST(matching_follows_the_rule), RANK_TEST(any_source_keeps_each_senders_order),
           RANK_TEST(probes_describe_and_leave), RANK_TEST(synchronous_sends_wait_for_the_receive),
           RANK_TEST(no_rank_moves_nothing), RANK_TEST(long_messages_are_refused_harmlessly),
+          RANK_TEST(long_blocking_sends_pass_and_are_refused),
           RANK_TEST(plans_repeat_and_pass_collectives), RANK_TEST(bad_arguments_send_nothing),
           RANK_TEST(a_lost_message_times_out))
