@@ -13,5 +13,7 @@ run 0 "${launcher[@]}" 3 "$halocline" bench --quick --json --only halo/ --only a
 has ranks 3
 said '"halo": {' '"name": "allreduce of 128"' '"geometric_mean"'
 ! grep -q bcast output || fail "--only let another row through"
+run 0 "$halocline" bench --quick --only blocks/ --grid klein-bottle
+said "klein-bottle x 5"
 run 2 "$halocline" bench --ranks 1
 said "at least 2"
