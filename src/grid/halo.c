@@ -99,15 +99,19 @@ hc_status hc_halo_of_plan(const hc_plan *plan, hc_halo **out) {
 
 /* ---- Its plan ---- */
 
+/* The local moves come last, where the builder wants them: with many patches they are most. */
 static void build_moves(hc_builder *b, const hc_halo *halo) {
   hc_moves moves = {0};
   hc_build_note(b, hc_halo_moves(halo, &moves));
-  for (int64_t i = 0; i < moves.list.count && b->status == HC_OK; i++) {
-    const hc_move *move = &moves.list.items[i];
-    hc_region to = {0};
-    if (move->to_rank == halo->context->rank) to = hc_build_move_end(b, halo, move, HC_TARGET);
-    hc_build_move(b, halo, move, &to);
-  }
+  hc_build_expect(b, moves.list.count);
+  for (int local = 0; local < 2; local++)
+    for (int64_t i = 0; i < moves.list.count && b->status == HC_OK; i++) {
+      const hc_move *move = &moves.list.items[i];
+      if (local != (move->to_rank == move->from_rank)) continue;
+      hc_region to = {0};
+      if (move->to_rank == halo->context->rank) to = hc_build_move_end(b, halo, move, HC_TARGET);
+      hc_build_move(b, halo, move, &to);
+    }
   hc_moves_free(&moves);
 }
 

@@ -1,4 +1,5 @@
 /* Recording what a builder is told. */
+#include "base/machine.h"
 #include "plan/plan.h"
 
 #include <stdarg.h>
@@ -101,6 +102,15 @@ void hc_build_type(hc_builder *b, hc_type type) {
   hc_build_note(b, HC_PUSH(&b->plan->types, type));
 }
 
+/* Faulting in small pages would be a fifth of the work for a plan of many patches. */
+void hc_build_expect(hc_builder *b, int64_t count) {
+  int64_t bytes = count * (int64_t)sizeof(hc_entry);
+  if (b->status != HC_OK || b->entries.count || bytes < HC_HUGE_PAGE) return;
+  free(b->entries.items);
+  b->entries.capacity = (b->entries.items = hc_alloc_buffer(bytes)) ? count : 0;
+  if (!b->entries.items) hc_build_note(b, HC_ERR_MEMORY);
+}
+
 /* Entries are large, so the caller fills in only the regions and functions that its kind has. */
 static hc_entry *add(hc_builder *b, int what, int peer) {
   if (b->status != HC_OK || !hc_build_note(b, HC_RESERVE(&b->entries, b->entries.count + 1)))
@@ -184,6 +194,7 @@ static int by_kind_and_peer(const void *left, const void *right) {
 
 void hc_entries_sort(hc_entry *entries, int64_t count) {
   int64_t sorted = 1;
+  while (count && entries[count - 1].what > HC_RECEIVE) count--; /* these are in their place */
   while (sorted < count && by_kind_and_peer(&entries[sorted - 1], &entries[sorted]) < 0) sorted++;
   if (sorted < count) qsort(entries, count, sizeof *entries, by_kind_and_peer);
 }

@@ -68,6 +68,9 @@ HC_EXPORT int hc_build_scratch(hc_builder *b, int64_t bytes);
  */
 HC_EXPORT void *hc_build_keep(hc_builder *b, int64_t count, size_t size);
 
+/* Optional, before the first: makes room for that many sends, receives and copies. */
+void hc_build_expect(hc_builder *b, int64_t count);
+
 /* The peer may be this rank, though a copy is faster. */
 HC_EXPORT void hc_build_send(hc_builder *b, int peer, const hc_region *from);
 HC_EXPORT void hc_build_receive(hc_builder *b, int peer, const hc_region *to, bool negate);
