@@ -31,4 +31,4 @@ hc_status hc_job_table_new(hc_device *device, const hc_jobs *jobs, int nphases, 
 hc_device_table hc_job_table_phase(const hc_job_table *table, int phase);
 
 /* Appends an axis to a shape whose count starts as 1. */
-void hc_shape_add(hc_shape *shape, int64_t extent);
+HC_EXPORT void hc_shape_add(hc_shape *shape, int64_t extent);

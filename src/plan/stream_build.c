@@ -114,8 +114,11 @@ static hc_streamed *lay_out(hc_builder *b, hc_stream_route route, bool reversibl
   if (b->status == HC_OK) add_buffers(b, c, reversible);
   c->nslots = c->nown + HC_SLOT_OUTBOXES + c->npeers;
   c->slots = hc_build_keep(b, c->nslots, sizeof *c->slots);
-  if (c->nslots > s->device->most_slots)
-    c->resident = (void **)hc_build_lease(b, HC_ON_DEVICE, c->nslots * sizeof *c->slots, NULL);
+  for (int k = 0; k < 2 && c->nslots > s->device->most_slots; k++) {
+    c->resident[k].on_host = hc_build_keep(b, c->nslots, sizeof(void *));
+    c->resident[k].on_device =
+        (void **)hc_build_lease(b, HC_ON_DEVICE, c->nslots * sizeof(void *), NULL);
+  }
   if (b->status == HC_OK) hc_build_note(b, hc_stream_lay_out(plan));
   hc_observer_attach(b);
   return c;

@@ -72,8 +72,11 @@ typedef struct {
 
   int nown, nslots; /* the plan's, and the kernels' */
   void **slots;
-  void **resident; /* their copy on the device, if there are too many to pass */
-  bool stored;
+  /* If there are too many to pass, the last two sets lie on the device: runs often alternate. */
+  struct {
+    void **on_host, **on_device;
+  } resident[2];
+  int latest;
 
   enum { HC_PACKING, HC_CARRYING, HC_COMBINING, HC_UNPACKING } state;
   bool backwards;

@@ -35,25 +35,27 @@ static void empty_proxies(const hc_plan *plan) {
 
 /* ---- Queueing ---- */
 
-static void bind(hc_streamed *c, int slot, void *pointer) {
-  c->stored &= c->slots[slot] == pointer;
-  c->slots[slot] = pointer;
+/* A graph may have overwritten the resident slots at any time. */
+static hc_status store_slots(hc_streamed *c, const hc_streaming *s) {
+  size_t bytes = c->nslots * sizeof *c->slots;
+  bool known = !memcmp(c->resident[c->latest].on_host, c->slots, bytes);
+  if (!known) c->latest ^= 1, known = !memcmp(c->resident[c->latest].on_host, c->slots, bytes);
+  if (known && !s->captured) return HC_OK;
+  memcpy(c->resident[c->latest].on_host, c->slots, bytes);
+  return s->device->ops->store(s->device, c->resident[c->latest].on_device, c->slots, c->nslots,
+                               s->stream);
 }
 
 /* Pointers reach the device by value and in stream order, so a run that is queued or captured keeps
- * its own. A graph may have overwritten the resident ones at any time. */
+ * its own. */
 static hc_status bind_slots(const hc_plan *plan) {
   hc_streamed *c = plan->body;
-  const hc_streaming *s = plan->streaming;
-  for (int i = 0; i < c->nown; i++) bind(c, i, plan->slots.items[i]);
-  bind(c, c->nown + HC_SLOT_PROXIES, c->layout.proxies);
-  bind(c, c->nown + HC_SLOT_OPERANDS, c->layout.operands);
-  bind(c, c->nown + HC_SLOT_INBOX, c->npeers ? c->peers->inbox[c->parity] : NULL);
-  for (int i = 0; i < c->npeers; i++)
-    bind(c, c->nown + HC_SLOT_OUTBOXES + i, c->peers[i].outbox[c->parity]);
-  if (!c->resident || (c->stored && !s->captured)) return HC_OK;
-  c->stored = true;
-  return s->device->ops->store(s->device, c->resident, c->slots, c->nslots, s->stream);
+  void **added = mempcpy(c->slots, plan->slots.items, c->nown * sizeof *c->slots);
+  added[HC_SLOT_PROXIES] = c->layout.proxies;
+  added[HC_SLOT_OPERANDS] = c->layout.operands;
+  added[HC_SLOT_INBOX] = c->npeers ? c->peers->inbox[c->parity] : NULL;
+  for (int i = 0; i < c->npeers; i++) added[HC_SLOT_OUTBOXES + i] = c->peers[i].outbox[c->parity];
+  return c->resident->on_device ? store_slots(c, plan->streaming) : HC_OK;
 }
 
 static hc_status launch(const hc_plan *plan, hc_device_table table) {
@@ -61,7 +63,8 @@ static hc_status launch(const hc_plan *plan, hc_device_table table) {
   const hc_streaming *s = plan->streaming;
   if (!table.ntiles) return HC_OK;
   table.op = c->fold.op;
-  return s->device->ops->run(s->device, &table, c->resident ? c->resident : c->slots, c->nslots,
+  void **resident = c->resident[c->latest].on_device;
+  return s->device->ops->run(s->device, &table, resident ? resident : c->slots, c->nslots,
                              s->stream);
 }
 
