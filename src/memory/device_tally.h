@@ -117,7 +117,7 @@ HC_DEVICE_FN void hc_digits_add(hc_digits *w, int64_t *sum, double term) {
   if (bits != INT64_MIN) w->seen |= 8;
   if (exponent) mantissa |= UINT64_C(1) << 52, exponent--;
   if (!mantissa) return;
-  int digit = exponent / 32, shift = exponent % 32;
+  int digit = exponent >> 5, shift = exponent & 31;
   if (digit < w->base || digit > w->base + HC_KEPT_DIGITS - 3)
     hc_digits_flush(w, sum), w->base = digit ? digit - 1 : 0;
   uint64_t upper = mantissa >> (32 - shift);
