@@ -6,7 +6,6 @@ PYTHONPATH=build/test/python mpiexec -n 2 build/python/venv/bin/python python/be
 
 import argparse
 import ctypes
-import statistics
 import time
 from collections.abc import Callable
 from typing import Any
@@ -19,7 +18,7 @@ import halocline as hc
 from halocline._c import ffi
 
 Loop = Callable[[int], object]
-ROUNDS = 15
+ROUNDS = 101
 
 
 def repeated(step: Callable[[], object]) -> Loop:
@@ -61,10 +60,11 @@ def by_hand(u: NDArray[Any], g: int, cart: MPI.Cartcomm) -> Callable[[], None]:
     return exchange
 
 
-def microseconds(comm: hc.Comm, loops: list[Loop], seconds: float) -> list[float]:
-    """The loops take turns; each gets the median over its turns of the slowest rank's time."""
+def microseconds(comm: hc.Comm, loops: list[Loop], seconds: float) -> NDArray[Any]:
+    """The loops take turns. Gives the slowest rank's time for a call, by loop and then turn."""
 
     def once(loop: Loop, count: int) -> float:
+        loop(3)  # takes the caches back from the loop before
         comm.barrier()
         began = time.perf_counter()
         loop(count)
@@ -72,7 +72,7 @@ def microseconds(comm: hc.Comm, loops: list[Loop], seconds: float) -> list[float
 
     counts = [1 + int(seconds / ROUNDS / min(once(loop, 3), once(loop, 3))) for loop in loops]
     turns = [[once(*both) for both in zip(loops, counts, strict=True)] for _ in range(ROUNDS)]
-    return [1e6 * statistics.median(times) for times in zip(*turns, strict=True)]
+    return 1e6 * np.array(turns).T
 
 
 def case(comm: hc.Comm, c_loop: Any, n: int, g: int, cut: int, seconds: float) -> str:
@@ -91,8 +91,9 @@ def case(comm: hc.Comm, c_loop: Any, n: int, g: int, cut: int, seconds: float) -
     c, python, slices = microseconds(comm, loops, seconds)
     if not np.array_equal(mine, theirs):
         raise SystemExit("the two exchanges give different ghosts")
-    figures = f"{c:9.2f} {python:9.2f} {python - c:+9.2f} {slices:9.2f} {slices / python:7.2f}"
-    return f"{n:4}^3 {g:5} {cut:3} {figures}"
+    # Turns that follow each other see the same machine, so they are compared before the median.
+    medians = np.median([c, python, python - c, slices, slices / python], axis=1)
+    return f"{n:4}^3 {g:5} {cut:3}" + "".join(f"{figure:10.2f}" for figure in medians)
 
 
 def main() -> None:
@@ -105,7 +106,9 @@ def main() -> None:
     lines = [case(comm, c_loop, *sizes, args.seconds) for sizes in cases]
     if comm.rank == 0:
         print(f"Microseconds for a periodic halo of doubles in C order, on {comm.size} ranks")
-        print(" cells ghost cut         C    Python     extra    mpi4py   ratio", *lines, sep="\n")
+        print(
+            " cells ghost cut         C    Python     extra    mpi4py     ratio", *lines, sep="\n"
+        )
 
 
 if __name__ == "__main__":

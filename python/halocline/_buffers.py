@@ -80,9 +80,11 @@ class Buffer:
 
     @property
     def packed(self) -> bool:
+        if isinstance(self.owner, np.ndarray):
+            return self.owner.flags.c_contiguous
         wanted = packed_strides(self.shape, self.dtype.itemsize)
         steps = zip(self.shape, self.strides, wanted, strict=True)
-        return self.strides == wanted or not self.size or all(n == 1 or a == b for n, a, b in steps)
+        return not self.size or all(n == 1 or a == b for n, a, b in steps)
 
     def stream(self) -> int | None:
         """The stream on which the owner says that its work is now ordered."""

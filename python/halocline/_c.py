@@ -6,19 +6,19 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import halocline._ffi as built
 from halocline._errors import BY_STATUS, Error, UnsupportedError
-from halocline._ffi import ffi as _ffi
 
 C: TypeAlias = Any  # a pointer, struct or function of cffi's
 Hints: TypeAlias = str | Mapping[str, str | bool | float] | None
 FilePath: TypeAlias = str | os.PathLike[str]
 
-ffi: C = _ffi
+ffi: C = built.ffi
 NULL = ffi.NULL
 
 
 def library_file(name: str) -> Path | None:
-    return next((Path(__file__).parent / "lib").glob(f"lib{name}.so.*.*.*"), None)
+    return next((Path(built.__file__).parent / "lib").glob(f"lib{name}.so.*.*.*"), None)
 
 
 # Never unloaded, since handles are still released while the interpreter shuts down.

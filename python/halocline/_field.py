@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from halocline._grid import Grid
 
 Reduction: TypeAlias = Literal["sum", "min", "max", "dot", "norm1", "norm2", "norminf"]
+REDUCTIONS = get_args(Reduction)
 
 
 class UnfilledGhosts(NamedTuple):
@@ -199,10 +200,11 @@ class Field:
     def _c_reduction(
         self, what: Reduction, other: "Field | None", all_components: bool, keep: Sequence[int]
     ) -> dict[str, Any]:
-        if any(axis not in range(self._ndim) for axis in keep):
-            raise ValueError(f"keep is {keep}, but the axes are 0 to {self._ndim - 1}")
+        axes = [axis for axis in range(self._ndim) if axis in keep]
+        if axes != list(keep) or any(isinstance(axis, bool) for axis in keep):
+            raise ValueError(f"keep is {keep}, but must list axes from 0 up, in rising order")
         return {
-            "what": constant("HC_REDUCE_", what, get_args(Reduction)),
+            "what": constant("HC_REDUCE_", what, REDUCTIONS),
             "other": self._partner(other),
             "all_components": all_components,
             "keep": [axis in keep for axis in range(self._ndim)],
@@ -230,15 +232,16 @@ class Field:
         spec = self._c_reduction(what, other, all_components, keep)
         components = () if all_components else self._components
         blocks = self.grid.topology.blocks[: None if by_block else 1]
-        shapes = [[b.cells[a] + self._nodal[a] for a in sorted(set(keep))] for b in blocks]
+        shapes = [[b.cells[a] + self._nodal[a] for a in keep] for b in blocks]
         sizes = [math.prod((*shape, *components)) for shape in shapes]
         flat = np.zeros(sum(sizes), self._result_dtype(what))
         spec["by_block" if by_block else "total"] = ffi.from_buffer(flat)
 
         def result() -> Any:
+            if not by_block:
+                return axis_0_fastest(flat, shapes[0], components)[()]
             parts = zip(np.split(flat, np.cumsum(sizes[:-1], dtype=int)), shapes, strict=True)
-            arrays = [axis_0_fastest(part, shape, components)[()] for part, shape in parts]
-            return arrays if by_block else arrays[0]
+            return [axis_0_fastest(part, shape, components)[()] for part, shape in parts]
 
         args = (self._handle, ffi.new("hc_reduce_spec *", spec))
         return self._move(lib.hc_field_reduce_with, args, options, result, other)
@@ -369,7 +372,7 @@ def axis_0_fastest(
 ) -> NDArray[Any]:
     """Views what C has packed with components fastest, and then axis 0."""
     array = flat.reshape((*components, *shape), order="F")
-    return np.moveaxis(array, 0, -1) if components else array
+    return array.transpose(*range(1, array.ndim), 0) if components else array
 
 
 def c_tile(tile: Tile, ndim: int) -> dict[str, Any]:

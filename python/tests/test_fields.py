@@ -137,6 +137,9 @@ def test_reductions(ranks):
         assert u.dot(u) == (WHOLE**2).sum()
         assert u.norm() == math.sqrt((WHOLE**2).sum())
         assert (u.norm(1), u.norm(math.inf)) == (WHOLE.sum(), WHOLE.max())
+        for wrong in ([2, 0], [False, True], [3]):
+            with pytest.raises(ValueError, match="rising order"):
+                u.reduce("sum", keep=wrong)
         found = u.locate("max")
         assert found.value == WHOLE[(*found.point, found.component)] == WHOLE.max()
         moments = hc.Grid(comm, hc.Topology.box(CELLS[:2])).field(ncomp=2)

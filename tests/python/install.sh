@@ -7,8 +7,10 @@ source=$2 launcher=("${@:3}")
 tools=$source/build/python
 python=$tools/venv/bin/python
 export PIP_NO_INDEX=1 PIP_FIND_LINKS=$tools/wheels PIP_NO_CACHE_DIR=1 OPENBLAS_NUM_THREADS=1
-# These tests are of the packaging, so they spare the optimiser and the CUDA compiler.
+# These tests are of the packaging, so they spare the optimiser and the CUDA compiler, and only one
+# builds the add-ons for files.
 export SKBUILD_CMAKE_BUILD_TYPE=None SKBUILD_CMAKE_DEFINE=HALOCLINE_CUDA=OFF
+[[ $1 == wheel ]] || SKBUILD_CMAKE_DEFINE+=";HALOCLINE_HDF5=OFF;HALOCLINE_CGNS=OFF"
 unset PYTHONPATH
 
 install() { run 0 "$python" -m pip --python clean/bin/python install --no-compile "$@"; }
