@@ -72,7 +72,7 @@ def microseconds(comm: hc.Comm, loops: list[Loop], seconds: float) -> NDArray[An
 
     counts = [1 + int(seconds / ROUNDS / min(once(loop, 3), once(loop, 3))) for loop in loops]
     turns = [[once(*both) for both in zip(loops, counts, strict=True)] for _ in range(ROUNDS)]
-    return 1e6 * np.array(turns).T
+    return np.array(np.multiply(1e6, turns)).T
 
 
 def case(comm: hc.Comm, c_loop: Any, n: int, g: int, cut: int, seconds: float) -> str:
