@@ -184,6 +184,10 @@ class Team(Generic[T]):
             self.finished.release()
         return int(lib.HC_OK)
 
+    def trip(self, _kind: object, error: BaseException, _traceback: object) -> None:
+        """Takes a Ctrl-C that falls just outside play()'s own handler."""
+        self.failures.append(error)
+
     def cause(self) -> BaseException:
         """The first exception, unless it only echoes another rank's."""
         return min(self.failures, key=lambda error: isinstance(error, Error))
@@ -195,7 +199,9 @@ def run(function: Callable[[Comm], T], backend: str = "auto", hints: Hints = Non
     raised here."""
     _mpi.before_opening(backend)
     team = Team(function)
-    body = ffi.callback("hc_status (*)(hc_comm *, void *)", team.play, lib.HC_ERR_BACKEND)
+    body = ffi.callback(
+        "hc_status (*)(hc_comm *, void *)", team.play, lib.HC_ERR_BACKEND, team.trip
+    )
     status = lib.hc_run_by_name(c_text(backend), c_info(hints), body, NULL)
     if team.failures:
         for family in team.families if team.shares_process else ():
