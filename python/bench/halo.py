@@ -18,7 +18,7 @@ import halocline as hc
 from halocline._c import ffi
 
 Loop = Callable[[int], object]
-ROUNDS = 101
+TURN = 0.0015  # seconds
 
 
 def repeated(step: Callable[[], object]) -> Loop:
@@ -60,7 +60,7 @@ def by_hand(u: NDArray[Any], g: int, cart: MPI.Cartcomm) -> Callable[[], None]:
     return exchange
 
 
-def microseconds(comm: hc.Comm, loops: list[Loop], seconds: float) -> NDArray[Any]:
+def microseconds(comm: hc.Comm, loops: list[Loop], rounds: int) -> NDArray[Any]:
     """The loops take turns. Gives the slowest rank's time for a call, by loop and then turn."""
 
     def once(loop: Loop, count: int) -> float:
@@ -70,12 +70,12 @@ def microseconds(comm: hc.Comm, loops: list[Loop], seconds: float) -> NDArray[An
         loop(count)
         return float(comm.allreduce(time.perf_counter() - began, "max")) / count
 
-    counts = [1 + int(seconds / ROUNDS / min(once(loop, 3), once(loop, 3))) for loop in loops]
-    turns = [[once(*both) for both in zip(loops, counts, strict=True)] for _ in range(ROUNDS)]
+    counts = [1 + int(TURN / min(once(loop, 3), once(loop, 3))) for loop in loops]
+    turns = [[once(*both) for both in zip(loops, counts, strict=True)] for _ in range(rounds)]
     return np.array(np.multiply(1e6, turns)).T
 
 
-def case(comm: hc.Comm, c_loop: Any, n: int, g: int, cut: int, seconds: float) -> str:
+def case(comm: hc.Comm, c_loop: Any, n: int, g: int, cut: int, rounds: int) -> str:
     cuts = [comm.size if axis == cut else 1 for axis in range(3)]
     topology = hc.Topology.box([n * pieces for pieces in cuts], periodic=True)
     mine = np.random.default_rng(comm.rank).random((n + 2 * g,) * 3)
@@ -88,7 +88,7 @@ def case(comm: hc.Comm, c_loop: Any, n: int, g: int, cut: int, seconds: float) -
         repeated(u.sync),
         repeated(sliced),
     ]
-    c, python, slices = microseconds(comm, loops, seconds)
+    c, python, slices = microseconds(comm, loops, rounds)
     if not np.array_equal(mine, theirs):
         raise SystemExit("the two exchanges give different ghosts")
     # Turns that follow each other see the same machine, so they are compared before the median.
@@ -99,11 +99,11 @@ def case(comm: hc.Comm, c_loop: Any, n: int, g: int, cut: int, seconds: float) -
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("loop", help="the library built from bench/loop.c")
-    parser.add_argument("--seconds", type=float, default=0.15, help="for each figure")
+    parser.add_argument("--rounds", type=int, default=101, help="turns that each contender takes")
     args = parser.parse_args()
     comm, c_loop = hc.Comm(MPI.COMM_WORLD), ctypes.CDLL(args.loop).sync_many
     cases = [(4, 1, 0), (16, 1, 0)] + [(64, g, cut) for g in (1, 2) for cut in range(3)]
-    lines = [case(comm, c_loop, *sizes, args.seconds) for sizes in cases]
+    lines = [case(comm, c_loop, *sizes, args.rounds) for sizes in cases]
     if comm.rank == 0:
         print(f"Microseconds for a periodic halo of doubles in C order, on {comm.size} ranks")
         print(

@@ -32,7 +32,7 @@ set(pytest ${Python_EXECUTABLE} -m pytest --quiet ${PROJECT_SOURCE_DIR}/python/t
 halocline_test(python-threads COMMAND ${pytest} ENVIRONMENT ${environment})
 halocline_test(python-mpi COMMAND ${pytest} --mpi MPI 3 ENVIRONMENT ${environment})
 halocline_test(python-bench COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/python/bench/halo.py
-  $<TARGET_FILE:python-bench-loop> --seconds 0.01 MPI 2 ENVIRONMENT ${environment})
+  $<TARGET_FILE:python-bench-loop> --rounds 1 MPI 2 ENVIRONMENT ${environment})
 
 foreach(case wheel sdist git)
   halocline_test(python-install.${case} LABELS unsanitized ENVIRONMENT ${environment}
