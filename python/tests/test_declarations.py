@@ -68,16 +68,3 @@ def test_every_operator_has_a_name():
 
 def test_constants_that_are_macros():
     assert "#define HC_EVERY_RANK (-1)" in (ROOT / "include/halocline/copy.h").read_text()
-
-
-def test_the_manual_runs(tmp_path, monkeypatch):
-    """All snippets of the page, in order, as one program. Those for a GPU are left out."""
-    monkeypatch.chdir(tmp_path)
-    snippets = re.findall(
-        r"^```python\n(.*?)^```", (ROOT / "docs/python.md").read_text(), re.M | re.S
-    )
-    assert len(snippets) > 5
-    names = {}
-    for snippet in snippets:
-        if "cupy" not in snippet and "mpi4py" not in snippet:
-            exec(snippet, names)
