@@ -109,6 +109,8 @@ hc_status hc_comm_leaders(hc_comm *comm, const hc_info *info, hc_comm **out) {
 /* Marks the listed ranks in a table. */
 static hc_status check_list(int size, int count, const int *ranks, uint64_t *listed) {
   HC_REQUIRE(count >= 0, "the count is negative: %d", count);
+  HC_REQUIRE(count <= size, "the count is %d, but there are %d ranks and none may stand twice",
+             count, size);
   HC_REQUIRE(ranks || !count, "ranks is NULL");
   for (int i = 0; i < count; i++) {
     HC_REQUIRE(ranks[i] >= 0 && ranks[i] < size, "entry %d is %d, but the ranks are 0 to %d", i,
