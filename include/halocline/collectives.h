@@ -4,7 +4,8 @@
  *
  * - Counts and offsets are in elements, and arrays of them have one entry per rank. NULL offsets
  *   mean that the parts follow each other in rank order. The arrays are read only during the call.
- * - Buffers are the caller's, in host memory, and must be left alone until the call has completed.
+ * - Buffers are the caller's, and must be left alone until the call has completed. They lie in host
+ *   memory or that of the communicator's device.
  *   A persistent plan keeps the pointers. A buffer that holds nothing on this rank may be NULL.
  * - In place: `send` is this rank's own part of `recv`; for the scattering calls, `recv` is this
  *   rank's own part of `send`. Each rank chooses for itself. Any other overlap is refused.

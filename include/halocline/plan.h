@@ -19,9 +19,11 @@ typedef struct hc_plan hc_plan;
 /** The last argument of every call that moves data. NULL: block, with no hints. */
 typedef struct {
   const hc_info *info;
-  hc_request **request;      /**< Set: return at once; hc_wait() completes the call. */
-  hc_plan **plan;            /**< Set: do not run; return a plan to run many times. */
-  void *stream;              /**< Device work is ordered on this stream. */
+  hc_request **request; /**< Set: return at once; hc_wait() completes the call. */
+  hc_plan **plan;       /**< Set: do not run; return a plan to run many times. */
+  /** Device work follows what is queued on this stream. Without a request, the call may return
+   * once the work is queued there. NULL: the default stream, and the work ends with the call. */
+  void *stream;
   const hc_user_op *user_op; /**< The operator that HC_USER stands for; it is copied. */
 } hc_opts;
 

@@ -88,7 +88,7 @@ const hc_graph_spec *hc_graph_of(const hc_comm *comm);
 
 /** Collective, but waits only for neighbours. Sends piece i of send along the edge to dests[i], and
  * receives piece i of recv from sources[i]. Both ends give an edge the same count. Counts and
- * offsets are in elements, and NULL offsets mean one piece after another. Host memory. */
+ * offsets are in elements, and NULL offsets mean one piece after another. */
 HC_NODISCARD hc_status hc_neighbour_alltoallv(hc_comm *graph, const void *send,
                                               const int64_t *send_counts,
                                               const int64_t *send_offsets, void *recv,

@@ -83,9 +83,9 @@ static void add_buffers(hc_builder *b, hc_streamed *c, bool reversible) {
   if (!c->npeers || !(c->inbox = hc_build_lease(b, memory, in + (direct ? in : out), NULL))) return;
   char *next = c->inbox + in;
   for (hc_stream_peer *p = c->peers; p < c->peers + c->npeers; p++) {
-    p->inbox[0] = c->inbox + p->at, p->inbox[1] = p->inbox[0] + (direct ? in : 0);
+    p->in.box[0] = c->inbox + p->at, p->in.box[1] = p->in.box[0] + (direct ? in : 0);
     bool own = direct || p->rank == b->context->rank;
-    for (int k = 0; k < 2; k++) p->outbox[k] = own ? p->inbox[k] : next;
+    for (int k = 0; k < 2; k++) p->out.box[k] = own ? p->in.box[k] : next;
     if (!own) next += room_for(p, HC_OUT, reversible);
   }
 }
@@ -134,10 +134,10 @@ static hc_region bytes_at(const void *base, const void *at, int64_t bytes) {
 static void add_carried(hc_builder *carrier, const hc_streamed *c, const hc_stream_peer *p,
                         bool backwards) {
   bool tokens = c->route == HC_BY_DIRECT_WRITES;
-  hc_region out = tokens ? bytes_at(c->peers, p->inbox, sizeof p->inbox)
-                         : bytes_at(c->inbox, p->outbox[0], p->bytes[backwards]);
-  hc_region in = tokens ? bytes_at(c->peers, p->outbox, sizeof p->outbox)
-                        : bytes_at(c->inbox, p->inbox[0], p->bytes[!backwards]);
+  hc_region out = tokens ? bytes_at(c->peers, &p->in, sizeof p->in)
+                         : bytes_at(c->inbox, p->out.box[0], p->bytes[backwards]);
+  hc_region in = tokens ? bytes_at(c->peers, &p->out, sizeof p->out)
+                        : bytes_at(c->inbox, p->in.box[0], p->bytes[!backwards]);
   if (hc_region_bytes(&out)) hc_build_send(carrier, p->rank, &out);
   if (hc_region_bytes(&in)) hc_build_receive(carrier, p->rank, &in, false);
 }

@@ -28,11 +28,16 @@ enum { HC_SLOT_PROXIES, HC_SLOT_OPERANDS, HC_SLOT_INBOX, HC_SLOT_OUTBOXES };
 enum { HC_OUT, HC_IN }; /* in the forward direction */
 
 typedef struct {
+  char *box[2];  /* in even and odd runs, which differ only with direct writes */
+  int64_t stamp; /* of the reader's run */
+} hc_mailslot;
+
+typedef struct {
   int rank;
   int64_t bytes[2], payload[2];
   bool exists[2];
-  int64_t at;                 /* in the inbox */
-  char *inbox[2], *outbox[2]; /* in even and odd runs, which differ only with direct writes */
+  int64_t at;          /* in the inbox */
+  hc_mailslot in, out; /* with direct writes, the tokens that are sent and received */
 } hc_stream_peer;
 
 typedef enum {

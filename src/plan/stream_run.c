@@ -53,8 +53,8 @@ static hc_status bind_slots(const hc_plan *plan) {
   void **added = mempcpy(c->slots, plan->slots.items, c->nown * sizeof *c->slots);
   added[HC_SLOT_PROXIES] = c->layout.proxies;
   added[HC_SLOT_OPERANDS] = c->layout.operands;
-  added[HC_SLOT_INBOX] = c->npeers ? c->peers->inbox[c->parity] : NULL;
-  for (int i = 0; i < c->npeers; i++) added[HC_SLOT_OUTBOXES + i] = c->peers[i].outbox[c->parity];
+  added[HC_SLOT_INBOX] = c->npeers ? c->peers->in.box[c->parity] : NULL;
+  for (int i = 0; i < c->npeers; i++) added[HC_SLOT_OUTBOXES + i] = c->peers[i].out.box[c->parity];
   return c->resident->on_device ? store_slots(c, plan->streaming) : HC_OK;
 }
 
@@ -76,8 +76,8 @@ static hc_status queue_group(const hc_plan *plan) {
   for (const hc_stream_peer *p = c->peers; p < c->peers + c->npeers; p++) {
     if (p->rank == plan->context->rank) continue;
     int64_t out = p->bytes[c->backwards], in = p->bytes[!c->backwards];
-    if (out) c->group[count++] = (hc_lane_message){p->outbox[0], out, p->rank, true};
-    if (in) c->group[count++] = (hc_lane_message){p->inbox[0], in, p->rank, false};
+    if (out) c->group[count++] = (hc_lane_message){p->out.box[0], out, p->rank, true};
+    if (in) c->group[count++] = (hc_lane_message){p->in.box[0], in, p->rank, false};
   }
   return count ? lane->ops->exchange(lane, c->group, count, plan->streaming->stream) : HC_OK;
 }
@@ -130,6 +130,7 @@ static void begin(hc_plan *plan, const hc_combiner *fold) {
   hc_streamed *c = plan->body;
   if ((c->backwards = fold)) c->fold = *fold;
   c->state = HC_PACKING, c->phase = 0;
+  for (int i = 0; i < c->npeers; i++) c->peers[i].in.stamp = fold ? 1 + fold->op : 0;
   c->parity ^= c->route == HC_BY_DIRECT_WRITES && c->nothers;
   hc_status status = queue_packing(plan);
   if (status != HC_OK) hc_context_fail(plan->context, status);
@@ -141,6 +142,18 @@ static hc_status end_carrying(hc_streamed *c) {
   hc_request *carried = c->carried;
   c->carried = NULL;
   return hc_wait(carried);
+}
+
+static hc_status check_tokens(const hc_plan *plan) {
+  const hc_streamed *c = plan->body;
+  int rank = plan->context->rank;
+  for (const hc_stream_peer *p = c->peers; p < c->peers + c->npeers; p++)
+    if (p->rank != rank && p->in.stamp != p->out.stamp)
+      return hc_fail(HC_ERR_MISMATCH,
+                     "rank %d and rank %d do not run %s in the same direction, or with the same "
+                     "operator",
+                     rank, p->rank, plan->label ? plan->label : "the plan");
+  return HC_OK;
 }
 
 static bool may_go_on(const hc_plan *plan) {
@@ -156,7 +169,10 @@ static hc_status go_on(hc_plan *plan) {
   case HC_PACKING:
     c->state = HC_CARRYING;
     return hc_plan_start(c->carriers[c->backwards], &(hc_opts){.request = &c->carried});
-  case HC_CARRYING: HC_TRY(end_carrying(c)); return queue_unpacking(plan);
+  case HC_CARRYING:
+    HC_TRY(end_carrying(c));
+    if (c->route == HC_BY_DIRECT_WRITES) HC_TRY(check_tokens(plan));
+    return queue_unpacking(plan);
   case HC_COMBINING: return combine_phase(plan);
   default:
     empty_proxies(plan);

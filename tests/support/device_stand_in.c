@@ -75,9 +75,11 @@ static bool step(stand_in_stream *s) {
 }
 
 /* The others run only if this one is stuck without them. */
-static void urge(stand_in_stream *wanted) {
-  if (step(wanted)) return;
-  for (stand_in_stream *s = streams; s; s = s->next) step(s);
+static bool urge(stand_in_stream *wanted) {
+  bool moved = false;
+  if (step(wanted)) return true;
+  for (stand_in_stream *s = streams; s; s = s->next) moved |= step(s);
+  return moved;
 }
 
 static void drain(stand_in *device, const stand_in_stream *only) {
@@ -85,11 +87,11 @@ static void drain(stand_in *device, const stand_in_stream *only) {
     stand_in_lock();
     stand_in_stream *s = streams;
     while (s && (s->device != device || !s->first || (only && s != only))) s = s->next;
-    if (s) urge(s);
+    bool moved = s && urge(s);
     stand_in_unlock();
     if (!s) return;
     assert_int_not_equal(device->state, STAND_IN_FROZEN);
-    sched_yield();
+    if (!moved) sched_yield();
   }
 }
 

@@ -48,6 +48,20 @@ static void errors_of_queued_work(hc_comm *comm) {
   }
 }
 
+static void threads_notice_opposite_directions(hc_comm *comm) {
+  if (strcmp(hc_comm_backend(comm), "threads") != 0) {
+    test_skip(comm, "only threads write directly");
+    return;
+  }
+  test_ring r = ring_new(comm, 1);
+  hc_field *u = ring_field(&r, NULL);
+  hc_plan *halo;
+  assert_ok(hc_field_sync(u, &(hc_opts){.plan = &halo}));
+  assert_fails(hc_comm_rank(comm) ? hc_plan_run(halo, NULL) : hc_plan_reverse(halo, HC_SUM, NULL),
+               HC_ERR_MISMATCH, "same direction");
+  hc_plan_release(halo), hc_field_release(u), hc_grid_release(r.grid);
+}
+
 static hc_status make_and_sync(const test_ring *r) {
   hc_field *u;
   HC_TRY(hc_field_new(r->grid, &(hc_field_spec){.ghost = GHOST}, &u));
@@ -181,6 +195,7 @@ static void the_lane_needs_one_group(hc_comm *comm) {
 }
 
 TEST_MAIN(RANK_TEST(the_timeout_covers_the_device), RANK_TEST(errors_of_queued_work),
+          RANK_TEST(threads_notice_opposite_directions),
           RANK_TEST(any_allocation_fails_on_all_ranks), RANK_TEST(fields_keep_to_one_memory),
           cmocka_unit_test(no_device_to_lie_in), RANK_TEST(host_only_calls_say_so),
           RANK_TEST(only_the_hint_hands_device_memory_to_mpi), RANK_TEST(the_lane_needs_one_group))
