@@ -83,7 +83,8 @@ static message *message_for(messages *list, plain_style style, int peer, int fie
 static void add_to(message *m, const arrays *set, const hc_box *box, const place *to,
                    const place *from) {
   int64_t bytes;
-  HC_CHECK(HC_PUSH(&m->boxes, nest_between(set, box, to, from, &bytes)));
+  nest n = nest_between(set, box, to, from, &bytes);
+  HC_CHECK(HC_PUSH(&m->boxes, n));
   m->bytes += bytes;
 }
 
