@@ -12,7 +12,32 @@ function(halocline_compile target)
   target_compile_options(${target} PRIVATE
     $<$<COMPILE_LANGUAGE:C>:-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes
       -Wno-missing-field-initializers -ffp-contract=off -fopenmp-simd -Wno-pass-failed
+      $<$<BOOL:${HALOCLINE_WERROR}>:-Werror>>
+    $<$<COMPILE_LANG_AND_ID:Fortran,GNU>:-std=f2018 -fimplicit-none -Wall -Wextra
+      -Wno-compare-reals -Wno-maybe-uninitialized -ffp-contract=off
       $<$<BOOL:${HALOCLINE_WERROR}>:-Werror>>)
+endfunction()
+
+# halocline_fortran_program(TARGET SOURCES...). One that uses MPI's modules is made only if they are
+# found, and gets the property HALOCLINE_USES_MPI.
+function(halocline_fortran_program target source)
+  file(STRINGS ${source} uses_mpi REGEX "^ *use mpi")
+  if(uses_mpi AND TARGET halocline-fortran AND TARGET halocline-mpi AND
+     NOT TARGET MPI::MPI_Fortran)
+    find_package(MPI QUIET COMPONENTS Fortran)
+  endif()
+  if(NOT TARGET halocline-fortran OR (uses_mpi AND NOT TARGET MPI::MPI_Fortran))
+    return()
+  endif()
+  add_executable(${target} ${source} ${ARGN})
+  halocline_compile(${target})
+  set_target_properties(${target} PROPERTIES
+    Fortran_MODULE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/modules/${target})
+  target_link_libraries(${target} PRIVATE halocline-fortran)
+  if(uses_mpi)
+    target_link_libraries(${target} PRIVATE MPI::MPI_Fortran)
+    set_target_properties(${target} PROPERTIES HALOCLINE_USES_MPI ON)
+  endif()
 endfunction()
 
 # The core (halocline) or an add-on (halocline-NAME, known to users as Halocline::NAME). It is

@@ -10,6 +10,13 @@ foreach(source ${sources})
   endif()
 endforeach()
 
+# Every NAME.f90 is a program example-NAME_fortran.
+file(GLOB sources CONFIGURE_DEPENDS *.f90)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  halocline_fortran_program(example-${name}_fortran ${source})
+endforeach()
+
 file(GLOB heat_sources CONFIGURE_DEPENDS heat/*.c)
 if(heat_sources AND popt_FOUND AND libpng_FOUND)
   halocline_program(example-heat halocline-heat ${heat_sources})

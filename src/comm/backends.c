@@ -98,21 +98,25 @@ static bool find_own_folder(char folder[PATH_MAX]) {
 }
 
 /* An add-on is never unloaded, and is global because an MPI's plug-ins look for its symbols. */
-static hc_status load(int backend, hc_backend_open **open, hc_backend_check **check) {
-  const char *name = backends[backend].addon;
-  char path[PATH_MAX], symbol[LONGEST_SHOWN];
+hc_status hc_addon_symbol(const char *name, const char *symbol, void *pointer) {
+  char path[PATH_MAX];
   if (!find_own_folder(path))
     return hc_fail(HC_ERR_UNSUPPORTED, "the core library's folder cannot be found");
   hc_append(path, sizeof path, "/libhalocline-%s.so.%s", name, hc_version());
-  snprintf(symbol, sizeof symbol, "hc_%s_open", backends[backend].name);
   void *addon = dlopen(path, RTLD_LAZY | RTLD_GLOBAL);
   void *found = addon ? dlsym(addon, symbol) : NULL;
   if (!found)
     return hc_fail(HC_ERR_UNSUPPORTED, "the %s add-on cannot be loaded: %s", name, dlerror());
-  memcpy(open, &found, sizeof found);
+  memcpy(pointer, &found, sizeof found);
+  return HC_OK;
+}
+
+static hc_status load(int backend, hc_backend_open **open, hc_backend_check **check) {
+  char symbol[LONGEST_SHOWN];
+  snprintf(symbol, sizeof symbol, "hc_%s_open", backends[backend].name);
+  HC_TRY(hc_addon_symbol(backends[backend].addon, symbol, open));
   snprintf(symbol, sizeof symbol, "hc_%s_check", backends[backend].name);
-  found = dlsym(addon, symbol);
-  memcpy(check, &found, sizeof found);
+  if (hc_addon_symbol(backends[backend].addon, symbol, check) != HC_OK) *check = NULL;
   return HC_OK;
 }
 

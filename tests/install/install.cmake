@@ -9,12 +9,18 @@ if(TARGET halocline-mpi)
   set(launcher ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})
 endif()
 
+set(compilers MPIFC=$<$<BOOL:${MPI_Fortran_COMPILER}>:${MPI_Fortran_COMPILER}>)
+if(TARGET halocline-fortran)
+  list(APPEND compilers FC=${CMAKE_Fortran_COMPILER})
+endif()
+
 foreach(case find_package pkg_config)
   halocline_test(install-${case} COMMAND ${script} ${case} ${folders} ${launcher}
-    LABELS unsanitized mpi)
+    LABELS unsanitized mpi ENVIRONMENT ${compilers})
 endforeach()
 foreach(case interface package fetch_content)
-  halocline_test(install-${case} COMMAND ${script} ${case} ${folders} LABELS unsanitized)
+  halocline_test(install-${case} COMMAND ${script} ${case} ${folders} LABELS unsanitized
+    ENVIRONMENT ${compilers})
 endforeach()
 foreach(compiler gcc clang)
   halocline_test(install-bare.${compiler} COMMAND ${script} bare ${folders} LABELS unsanitized

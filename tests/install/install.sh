@@ -4,9 +4,12 @@
 source "$(dirname "$0")/../support/shell.sh"
 source=$2 build=$3 launcher=("${@:4}")
 export CMAKE_GENERATOR=Ninja
+fortran=''
+[[ ! -e $build/lib/libhalocline-fortran.so ]] || fortran=fortran
 
 configure_consumer() {
-  cmake -S "$source/tests/install/consumer" -B consumer -DEXAMPLES="$source/examples" "$@"
+  cmake -S "$source/tests/install/consumer" -B consumer -DEXAMPLES="$source/examples" \
+    -DCOMPONENTS="$fortran" "$@"
 }
 
 run_consumer() {
@@ -15,6 +18,9 @@ run_consumer() {
   run 0 consumer/first
   said "rank 3"
   run 0 consumer/ring
+  [[ $fortran ]] || return 0
+  run 0 consumer/first_fortran
+  said "rank 3"
 }
 
 # The tree is moved after it is installed, which nothing in it may mind.
@@ -29,7 +35,7 @@ find_package() {
   install_and_move
   run 1 configure_consumer -DCMAKE_PREFIX_PATH="$scratch/prefix" -DCOMPONENTS=abacus
   said "without the abacus add-on"
-  run_consumer -DCMAKE_PREFIX_PATH="$scratch/prefix" -DCOMPONENTS="${launcher[0]:+mpi}"
+  run_consumer -DCMAKE_PREFIX_PATH="$scratch/prefix" -DCOMPONENTS="$fortran;${launcher[0]:+mpi}"
   ((${#launcher[@]} == 0)) || run 0 "${launcher[@]}" 2 consumer/adopt_mpi
 }
 
@@ -40,12 +46,21 @@ pkg_config() {
   run 0 ./first
   run 0 prefix/bin/halocline check l-shape
   run 0 prefix/bin/halocline-heat --size 8 --no-picture
+  if [[ $fortran ]]; then
+    read -ra flags < <(pkg-config --cflags --libs halocline-fortran)
+    run 0 "$FC" "$source/examples/first.f90" -o first_fortran "${flags[@]}"
+    run 0 ./first_fortran
+  fi
   ((${#launcher[@]})) || return 0
   read -ra flags < <(pkg-config --cflags --libs halocline-mpi)
   run 0 cc "$source/examples/adopt_mpi.c" -o adopt_mpi "${flags[@]}"
   run 0 "${launcher[@]}" 2 ./adopt_mpi
   run 0 "${launcher[@]}" 2 prefix/bin/halocline-heat --size 8 --no-picture
   said "(mpi)"
+  [[ $fortran && $MPIFC ]] || return 0
+  read -ra flags < <(pkg-config --cflags --libs halocline-fortran)
+  run 0 "$MPIFC" "$source/tests/fortran/mpi_handles.f90" -o mpi_handles "${flags[@]}"
+  run 0 "${launcher[@]}" 3 ./mpi_handles
 }
 
 # Each header stands alone in C and in C++, and each C library exports only hc_ symbols.
@@ -86,7 +101,7 @@ bare() {
   CXX=false FC=false CUDACXX=false run 0 cmake -S "$source" -B bare -DCMAKE_BUILD_TYPE=None \
     -DCMAKE_FIND_ROOT_PATH="$scratch" -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY,PACKAGE}=ONLY \
     -DCMAKE_DISABLE_FIND_PACKAGE_{PkgConfig,MPI}=ON
-  said "mpi add-on: no" "cgns add-on: no" "command: no (pkg-config"
+  said "mpi add-on: no" "cgns add-on: no" "fortran add-on: no" "command: no (pkg-config"
   run 0 cmake --build bare --parallel 2 --target example-first
   run 0 bare/bin/example-first
 }

@@ -1,6 +1,9 @@
 # A user's project. It finds an installed Halocline, or fetches one from the git URL in FETCH.
 cmake_minimum_required(VERSION 3.22)
 project(Consumer C CXX)
+if(fortran IN_LIST COMPONENTS)
+  enable_language(Fortran)
+endif()
 
 if(FETCH)
   include(FetchContent)
@@ -17,4 +20,8 @@ target_link_libraries(ring Halocline::halocline)
 if(mpi IN_LIST COMPONENTS)
   add_executable(adopt_mpi ${EXAMPLES}/adopt_mpi.c)
   target_link_libraries(adopt_mpi Halocline::mpi)
+endif()
+if(fortran IN_LIST COMPONENTS)
+  add_executable(first_fortran ${EXAMPLES}/first.f90)
+  target_link_libraries(first_fortran Halocline::fortran)
 endif()
