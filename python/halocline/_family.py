@@ -38,21 +38,27 @@ class Family:
 
     def call(self, function: C, *args: object) -> None:
         """Calls a function that returns a status."""
-        with self.lock:
-            if self.busy:
-                raise RuntimeError("a callback must not call Halocline")
-            try:
-                self.busy = True
-                if self.chores:
-                    self.do_chores()
-                status = function(*args)
-                if self.raised:
-                    raised, self.raised = self.raised, None
-                    raise raised
-                if status:
-                    raise failure(status)
-            finally:
-                self.busy = False
+        self.run(partial(function, *args))
+
+    def run(self, bound: Callable[[], int]) -> None:
+        """call() with the arguments bound beforehand. Every halo pays for each step here."""
+        self.lock.acquire()
+        if self.busy:
+            self.lock.release()
+            raise RuntimeError("a callback must not call Halocline")
+        try:
+            self.busy = True
+            if self.chores:
+                self.do_chores()
+            status = bound()
+            if self.raised:
+                raised, self.raised = self.raised, None
+                raise raised
+            if status:
+                raise failure(status)
+        finally:
+            self.busy = False
+            self.lock.release()
 
     def ask(self, function: C, *args: object) -> C:
         """Calls a function that cannot fail, and gives its result."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, TypeAlias, Unpack, get_args
 
 import numpy as np
@@ -64,6 +65,7 @@ class Field:
         spec = lib.hc_field_describe(handle)
         self.name, self.dtype, self.ncomp = text(spec.name), layout.dtype, layout.ncomp
         self._on_device = spec.memory == lib.HC_MEMORY_DEVICE
+        self._sync = partial(lib.hc_field_sync, handle, NULL)
         self._buffers = layout.buffers or [self._allocated(i) for i in range(len(grid.patches))]
 
     def _allocated(self, patch: int) -> Buffer:
@@ -189,7 +191,7 @@ class Field:
         if options or self._on_device:
             self._move(lib.hc_field_sync, (self._handle,), options, nothing)
         else:
-            self._family.call(lib.hc_field_sync, self._handle, NULL)
+            self._family.run(self._sync)
 
     def verify(self) -> None:
         """Raises MismatchError on all ranks if sync() would change any ghost."""
