@@ -6,7 +6,7 @@
 module channel
   use, intrinsic :: iso_fortran_env, only: real64
   use mpi
-  implicit none (type, external)
+  implicit none
   private
   public :: ni, nj, nk, cart, dims, coords, periodic, decompose, solve
 
@@ -133,7 +133,7 @@ module by_hand
   use, intrinsic :: iso_fortran_env, only: real64
   use mpi
   use channel, only: ni, nj, nk, cart
-  implicit none (type, external)
+  implicit none
   private
   public :: exchange_by_hand
 
@@ -175,7 +175,7 @@ module by_halocline
   use, intrinsic :: iso_fortran_env, only: real64
   use halocline
   use channel, only: ni, nj, nk, cart, dims, coords, periodic
-  implicit none (type, external)
+  implicit none
   private
   public :: adopt, exchange_by_halocline
 
@@ -212,7 +212,7 @@ program finite_volume
   use channel, only: ni, nj, nk, cart, dims, coords, decompose, solve
   use by_hand, only: exchange_by_hand
   use by_halocline, only: adopt, exchange_by_halocline
-  implicit none (type, external)
+  implicit none
   real(real64), dimension(-1:ni + 2, -1:nj + 2, -1:nk + 2, 5), save :: before, after
   integer :: mine, differ, ierr
 
