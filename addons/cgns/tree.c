@@ -1,6 +1,7 @@
 #include "tree.h"
 
 #include <cgns_io.h>
+#include <halocline/topology.h>
 #include <math.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -92,6 +93,8 @@ hc_status hc_node_expand(hc_node *node) {
   if (node->children) return HC_OK;
   HC_TRY(checked(cgio_number_children(node->file, node->id, &count), node));
   if (count <= 0) return HC_OK;
+  if (count > 2 * HC_MAX_BLOCKS) /* room for a base's zones and for all else in it */
+    return hc_fail(HC_ERR_IO, "the file is damaged: \"%s\" claims %d children", node->name, count);
   double *ids;
   HC_TRY(HC_ALLOC(node->children, count));
   HC_TRY(HC_ALLOC(ids, count));
