@@ -24,6 +24,7 @@ typedef struct {
     hc_interrupt_check *check; /* or NULL */
     void *context;
   } interrupt;
+  bool crowded; /* more processes share this rank's cores than there are cores */
 } hc_family;
 
 /* How many calls of two sorts a rank has begun. All ranks make them in the same order. */

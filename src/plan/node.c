@@ -3,6 +3,8 @@
 #include "plan/board.h"
 #include "plan/setup.h"
 
+#include <sched.h>
+
 /* A rank has a ring to every other of its node, so the frames shrink as the node grows; beyond
  * LARGEST_NODE they would be too small to pay, and collectives go by messages. */
 enum { RING_BUDGET = 1 << 20, LARGEST_CHUNK = 32 << 10, LARGEST_NODE = 256 };
@@ -36,25 +38,43 @@ static void number_nodes(hc_context *c, member *members) {
   c->node.me = hc_node_index(c, c->rank);
 }
 
+/* Where a process runs. The cores are a digest of their set. */
+typedef struct {
+  uint64_t host, cores;
+} seat;
+
+/* Also finds out whether more ranks than there are cores share this rank's. */
+static hc_status gather_seats(hc_context *c, seat *seats) {
+  cpu_set_t cores;
+  bool known = !sched_getaffinity(0, sizeof cores, &cores);
+  seat mine = {.host = c->transport->host};
+  for (int core = 0; known && core < CPU_SETSIZE; core++)
+    if (CPU_ISSET(core, &cores)) mine.cores = hc_mix(mine.cores, core + 1);
+  seats[c->rank] = mine;
+  HC_TRY(hc_setup_merge(c, seats, seats + c->size, c->size * (int64_t)sizeof mine, hc_merge_sum));
+  int sharers = 0;
+  for (int r = 0; r < c->size; r++)
+    sharers += seats[r].host == mine.host && seats[r].cores == mine.cores;
+  c->family->crowded |= known && sharers > CPU_COUNT(&cores);
+  return HC_OK;
+}
+
 static hc_status find_nodes(hc_context *c, const char *call, const int *origin) {
-  uint64_t *hosts = NULL;
+  seat *seats = NULL;
   member *members = NULL;
   hc_status status = HC_ALLOC(c->node_of, 3 * (int64_t)c->size + 1);
-  if (status == HC_OK) status = HC_ALLOC(hosts, 2 * (int64_t)c->size);
+  if (status == HC_OK) status = HC_ALLOC(seats, 2 * (int64_t)c->size);
   if (status == HC_OK) status = HC_ALLOC(members, c->size);
-  if ((status = hc_agree(c, call, status)) == HC_OK && !c->transport->one_address_space) {
-    hosts[c->rank] = c->transport->host;
-    status =
-        hc_setup_merge(c, hosts, hosts + c->size, c->size * (int64_t)sizeof *hosts, hc_merge_sum);
-  }
+  if ((status = hc_agree(c, call, status)) == HC_OK && !c->transport->one_address_space)
+    status = gather_seats(c, seats);
   if (status == HC_OK) {
     int per_node = (int)c->hints.value[HC_HINT_RANKS_PER_NODE];
     for (int r = 0; r < c->size; r++)
-      members[r] = (member){hosts[r], per_node ? origin[r] / per_node : 0, r};
+      members[r] = (member){seats[r].host, per_node ? origin[r] / per_node : 0, r};
     c->by_node = c->node_of + c->size, c->node_start = c->by_node + c->size;
     number_nodes(c, members);
   }
-  free(hosts), free(members);
+  free(seats), free(members);
   return status;
 }
 

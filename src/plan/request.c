@@ -4,9 +4,10 @@
 
 #include <sched.h>
 #include <string.h>
+#include <time.h>
 
 /* In polls that found nothing to do. A peer that is running answers well within SPINS. */
-enum { SPINS = 256, POLLS_PER_LOOK = 16 };
+enum { SPINS = 256, POLLS_PER_LOOK = 16, POLLS_BEFORE_NAPS = SPINS + 64 };
 
 hc_status hc_check_call(const hc_context *context, const hc_opts *opts) {
   if (context->failure != HC_OK)
@@ -78,6 +79,14 @@ static hc_request *poll(int count, hc_request *const *requests, bool all, bool *
   return pending;
 }
 
+/* A yield serves only the same scheduling group, and Linux may put each session in its own, as
+ * MPICH's launcher puts each rank. A nap serves all, but wakes too late for a rank with a core. */
+static void give_way(const hc_family *family, unsigned idle) {
+  if (family->crowded && idle > POLLS_BEFORE_NAPS && idle % POLLS_PER_LOOK == 1)
+    nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
+  else sched_yield();
+}
+
 static void await(int count, hc_request *const *requests, bool all) {
   hc_watch watch = {0};
   hc_request *awaited = NULL;
@@ -93,7 +102,7 @@ static void await(int count, hc_request *const *requests, bool all) {
     else if (++idle < SPINS) continue;
     else if (idle % POLLS_PER_LOOK == 0)
       let_backend_advance(pending), hc_watch_over(&watch, pending);
-    else sched_yield();
+    else give_way(pending->context->family, idle);
   }
   if (watch.posted) hc_watch_end(&watch);
 }

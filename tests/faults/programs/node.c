@@ -146,12 +146,8 @@ static double processor_seconds(void) {
 
 /* A wait that kept its core would spend a time slice, which is a millisecond or more, on each call.
  * Only this rank's own processor time counts, so the machine's load does not. */
-static void waits_yield_their_core(hc_comm *comm) {
+static void take_steps(hc_comm *comm) {
   enum { STEPS = 200 };
-  cpu_set_t cores;
-  assert_int_equal(sched_getaffinity(0, sizeof cores, &cores), 0);
-  for (int core = CPU_SETSIZE - 1; CPU_COUNT(&cores) > 2; core--) CPU_CLR(core, &cores);
-  assert_int_equal(sched_setaffinity(0, sizeof cores, &cores), 0);
   hc_field *field = ring_field(comm, 1);
   hc_plan *halo = halo_of(field);
   double start = processor_seconds();
@@ -159,11 +155,21 @@ static void waits_yield_their_core(hc_comm *comm) {
     exchange(field, halo);
     assert_ok(hc_barrier(comm, NULL));
   }
-  assert_true(processor_seconds() - start < STEPS * 1e-3);
+  double per_step = (processor_seconds() - start) / STEPS;
+  if (per_step > 1e-3) fail_msg("a step takes %.0f us of processor time", per_step * 1e6);
   hc_plan_release(halo), hc_field_release(field);
+}
+
+static void waits_yield_their_core(void **state) {
+  (void)state;
+  cpu_set_t cores;
+  assert_int_equal(sched_getaffinity(0, sizeof cores, &cores), 0);
+  for (int core = CPU_SETSIZE - 1; CPU_COUNT(&cores) > 2; core--) CPU_CLR(core, &cores);
+  assert_int_equal(sched_setaffinity(0, sizeof cores, &cores), 0);
+  test_run_ranks(NULL, take_steps);
 }
 
 TEST_MAIN(RANK_TEST(segments_never_have_names),
           RANK_TEST(segments_of_separate_containers_lose_their_names),
           RANK_TEST(a_small_shm_fills_up), RANK_TEST(killed_in_an_exchange),
-          RANK_TEST(killed_in_a_constructor), RANK_TEST(waits_yield_their_core))
+          RANK_TEST(killed_in_a_constructor), cmocka_unit_test(waits_yield_their_core))
