@@ -76,7 +76,7 @@ static void tally_own_points(void *owner, void **slots) {
     const share *s = &r->shares.items[i];
     hc_sweep sweep;
     aim_sweep(r, s, r->records, &sweep);
-    for (int k = 0; k < 2 && r->fields[k]; k++) sweep.terms[k] = read_share(r, k, s);
+    for (int k = 0; k < (r->fields[1] ? 2 : 1); k++) sweep.terms[k] = read_share(r, k, s);
     hc_sweep_run(&sweep, &r->tally);
   }
   hc_tally_settle(&r->tally, r->records, r->nrecords);
