@@ -4,9 +4,13 @@
 enum { ASSUMED_SIZE = -1 };
 
 hc_f_view hc_f_make_view(descriptor *array) {
-  hc_f_view view = {array->base_addr, (int64_t)array->elem_len, array->type, array->rank};
-  for (int a = 0; view.data && a < view.rank; a++) {
-    CFI_index_t extent = array->dim[a].extent;
+  hc_f_view view; /* zeroing the unused axes would show in a small halo */
+  view.data = array->base_addr;
+  view.element_bytes = (int64_t)array->elem_len;
+  view.type = array->type;
+  view.rank = (unsigned char)array->rank;
+  for (int a = 0; a < view.rank; a++) {
+    CFI_index_t extent = view.data ? array->dim[a].extent : 0;
     view.extent[a] = extent > 0 || (extent == ASSUMED_SIZE && a == view.rank - 1) ? extent : 0;
     view.stride[a] = array->dim[a].sm;
   }

@@ -58,7 +58,7 @@ void hc_f_checkpoint_write(descriptor *path, descriptor *fields, descriptor *att
   hc_checkpoint_spec spec = spec_of(c, fields, attributes, names, false);
   spec.coordinates = coordinates ? *coordinates : NULL;
   spec.no_xdmf = alone;
-  FINISH(c, write(file, &spec, &c->opts));
+  hc_f_finish(c, write && c->status == HC_OK ? write(file, &spec, &c->opts) : c->status);
 }
 
 void hc_f_checkpoint_read(descriptor *path, descriptor *fields, descriptor *attributes,
@@ -67,7 +67,7 @@ void hc_f_checkpoint_read(descriptor *path, descriptor *fields, descriptor *attr
   __typeof__(hc_checkpoint_read) *read = NULL;
   const char *file = LOAD(c, hc_checkpoint_read, read) ? hc_f_text(c, path) : NULL;
   hc_checkpoint_spec spec = spec_of(c, fields, attributes, names, true);
-  hc_status status = c->status == HC_OK ? read(file, &spec, &c->opts) : c->status;
+  hc_status status = read && c->status == HC_OK ? read(file, &spec, &c->opts) : c->status;
   for (int i = 0; status == HC_OK && i < spec.nattributes; i++) {
     const hc_f_view *value = &((hc_f_attribute *)hc_f_item(attributes, i))->value;
     if (spec.attributes[i].text)
@@ -81,7 +81,7 @@ void hc_f_checkpoint_topo(hc_comm *const *comm, descriptor *path, hc_topo **topo
   __typeof__(hc_checkpoint_open) *open = NULL;
   __typeof__(hc_checkpoint_topo) *topo_of = NULL;
   __typeof__(hc_checkpoint_release) *release = NULL;
-  hc_checkpoint *checkpoint;
+  hc_checkpoint *checkpoint = NULL;
   bool loaded = NEED_HANDLE(c, comm) && LOAD(c, hc_checkpoint_open, open) &&
                 LOAD(c, hc_checkpoint_topo, topo_of) && LOAD(c, hc_checkpoint_release, release);
   const char *file = hc_f_text(c, path);

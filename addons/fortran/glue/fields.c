@@ -9,35 +9,42 @@
 
 /* ---- From an array to a view ---- */
 
+/* Strides are in bytes, so that checking an array at every exchange takes no division. */
 typedef struct {
-  hc_view view;
-  int64_t extent[HC_MAX_DIM], ncomp;
+  const int64_t *extent, *stride; /* along the grid's axes */
+  int64_t ncomp, comp_stride;
 } layout;
 
 /* The axes that are not the grid's, before or after them, together hold the components. Fails if
  * no single stride leads through those. */
 static bool find_layout(const hc_f_view *array, int ndim, bool components_first, layout *out) {
   int nextra = array->rank - ndim, first = components_first ? 0 : ndim;
-  int64_t size = array->element_bytes, step = 0;
-  bool regular = nextra >= 0 && size > 0;
-  out->view.data = array->data;
-  out->ncomp = 1;
-  for (int a = 0; regular && a < ndim; a++) {
-    int axis = components_first ? nextra + a : a;
-    out->extent[a] = array->extent[axis];
-    out->view.stride[a] = array->stride[axis] / size;
-    regular = out->view.stride[a] * size == array->stride[axis];
-  }
+  int skipped = components_first && nextra > 0 ? nextra : 0;
+  bool regular = nextra >= 0;
+  *out = (layout){array->extent + skipped, array->stride + skipped, 1, array->element_bytes};
   for (int a = first; regular && a < first + nextra; out->ncomp *= array->extent[a++]) {
-    if (out->ncomp == 1) step = array->stride[a];
-    regular = array->extent[a] == 1 || array->stride[a] == step * out->ncomp;
+    if (array->extent[a] == 1) continue;
+    if (out->ncomp == 1) out->comp_stride = array->stride[a];
+    regular = array->stride[a] == out->comp_stride * out->ncomp;
   }
-  out->view.comp_stride = regular && out->ncomp > 1 ? step / size : 1;
-  return regular && (out->ncomp == 1 || out->view.comp_stride * size == step);
+  return regular;
+}
+
+/* Fails unless all strides are whole elements. */
+static bool make_view(const hc_f_view *array, int ndim, const layout *found, hc_view *view) {
+  int64_t size = array->element_bytes;
+  if (size == 0 || found->comp_stride % size) return false;
+  view->data = array->data;
+  view->comp_stride = found->comp_stride / size;
+  for (int a = 0; a < ndim; a++) {
+    if (found->stride[a] % size) return false;
+    view->stride[a] = found->stride[a] / size;
+  }
+  return true;
 }
 
 static layout layout_of_patch(hc_f_call *c, const hc_grid *grid, int patch, const hc_f_view *array,
-                              const hc_field_spec *spec, bool components_first) {
+                              const hc_field_spec *spec, bool components_first, hc_view *view) {
   layout found = {0};
   int64_t needed[HC_MAX_DIM];
   const hc_box *box = &grid->patches[patch].box;
@@ -45,7 +52,8 @@ static layout layout_of_patch(hc_f_call *c, const hc_grid *grid, int patch, cons
     needed[a] = box->hi[a] - box->lo[a] + spec->nodal[a] + INT64_C(2) * spec->ghost +
                 spec->ghost_lo[a] + spec->ghost_hi[a];
   if (!hc_f_exists(c, "the array", array)) return found;
-  bool regular = find_layout(array, grid->ndim, components_first, &found);
+  bool regular = find_layout(array, grid->ndim, components_first, &found) &&
+                 make_view(array, grid->ndim, &found, view);
   (void)NEED(c, regular || array->rank < grid->ndim,
              "the array of patch %d has strides that are no multiple of its element, or components "
              "that are unevenly spaced",
@@ -103,12 +111,11 @@ static void take_arrays(hc_f_call *c, hc_grid *grid, const hc_f_view *arrays,
   if (!grid) return;
   bool first = hc_f_flag(c, "components_first", components_first);
   hc_view *views = hc_f_scratch(c, grid->npatches, sizeof *views);
-  for (int i = 0; c->status == HC_OK && i < grid->npatches; i++) {
-    layout found = layout_of_patch(c, grid, i, &arrays[i], spec, first);
+  for (int i = 0; views && c->status == HC_OK && i < grid->npatches; i++) {
+    layout found = layout_of_patch(c, grid, i, &arrays[i], spec, first, &views[i]);
     if (i == 0) spec->type = hc_f_type(arrays), spec->ncomp = (int)found.ncomp;
     (void)NEED(c, hc_f_type(&arrays[i]) == spec->type && found.ncomp == spec->ncomp,
                "the arrays of patches 1 and %d differ in type or in components", i + 1);
-    views[i] = found.view;
   }
   spec->views = views;
   inform_spare_ranks(c, grid, spec);
@@ -119,8 +126,8 @@ void hc_f_field_new(hc_grid *const *grid, descriptor *array, hc_field **field, S
   hc_f_call *c = REPORT_CALL;
   hc_field_spec spec = SPEC_OF_CALL(c);
   hc_f_view view = hc_f_make_view(array);
-  (void)NEED(c, (*grid)->npatches <= 1, "this rank has %d patches: use hc_field_from_views",
-             (*grid)->npatches);
+  int count = *grid ? (*grid)->npatches : 0;
+  (void)NEED(c, count <= 1, "this rank has %d patches: use hc_field_from_views", count);
   take_arrays(c, *grid, &view, components_first, &spec);
   create(c, *grid, &spec, directions, field);
 }
@@ -129,8 +136,9 @@ void hc_f_field_from_views(hc_grid *const *grid, descriptor *views, hc_field **f
                            descriptor *components_first, REPORT) {
   hc_f_call *c = REPORT_CALL;
   hc_field_spec spec = SPEC_OF_CALL(c);
-  (void)NEED(c, hc_f_length(views) == (*grid)->npatches, "there are %lld views for %d patches",
-             (long long)hc_f_length(views), (*grid)->npatches);
+  int count = *grid ? (*grid)->npatches : 0;
+  (void)NEED(c, hc_f_length(views) == count, "there are %lld views for %d patches",
+             (long long)hc_f_length(views), count);
   take_arrays(c, *grid, hc_f_packed(c, views), components_first, &spec);
   create(c, *grid, &spec, directions, field);
 }
@@ -156,17 +164,18 @@ static bool has_layout(const hc_field *field, int patch, const hc_f_view *array,
   const hc_view *view = &field->views[patch];
   layout found;
   bool same = find_layout(array, field->grid->ndim, first, &found) &&
-              found.ncomp == field->spec.ncomp && found.view.comp_stride == view->comp_stride;
+              found.ncomp == field->spec.ncomp &&
+              found.comp_stride == view->comp_stride * field->size;
   for (int a = 0; same && a < field->grid->ndim; a++)
     same = found.extent[a] == view->box.hi[a] - view->box.lo[a] &&
-           (found.extent[a] == 1 || found.view.stride[a] == view->stride[a]);
+           (found.extent[a] == 1 || found.stride[a] == view->stride[a] * field->size);
   return same;
 }
 
 static void bind_array(hc_f_call *c, hc_field *const *field, descriptor *array, const int *patch) {
   int i = patch_of(c, field, patch);
   hc_f_view view = hc_f_make_view(array);
-  if (hc_f_exists(c, "the array", &view) &&
+  if (*field && hc_f_exists(c, "the array", &view) &&
       NEED(c, hc_f_type(&view) == (*field)->spec.type, "the array holds %s, but \"%s\" holds %s",
            hc_type_name(hc_f_type(&view)), (*field)->spec.name,
            hc_type_name((*field)->spec.type)) &&
@@ -327,7 +336,7 @@ void hc_f_field_unfilled_ghosts(hc_field *const *field, descriptor *boxes, const
   const hc_ghost_box *found = NULL;
   int i = patch_of(c, field, patch), count = 0;
   bool faces = hc_f_flag(c, "faces_only", faces_only);
-  if (c->status == HC_OK &&
+  if (*field && c->status == HC_OK &&
       hc_f_note(c, hc_field_unfilled_ghosts(*field, i, faces, &found, &count)) &&
       allocate_list(c, boxes, count))
     for (int k = 0; k < count; k++)

@@ -45,7 +45,7 @@ void hc_f_field_reduce(hc_field *const *field, const int *what, descriptor *resu
       all_components ? hc_f_flag(c, "all_components", all_components) : result->rank == 0;
   bool each = hc_f_flag(c, "by_block", by_block);
   hc_f_buffer b = hc_f_buffer_of(c, "result", result);
-  if (c->status == HC_OK) {
+  if (*field && c->status == HC_OK) {
     hc_type type = result_type((*field)->spec.type, spec.what);
     int64_t count =
         count_results(*field, &spec, each ? hc_topo_describe((*field)->grid->topo).nblocks : 1);
