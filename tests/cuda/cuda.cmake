@@ -17,6 +17,11 @@ target_link_libraries(cuda-failures PRIVATE cuda-mock test-support halocline-cud
 halocline_rank_test(cuda-failures serial 1)
 halocline_rank_test(cuda-failures threads 3 ranks_per_node=1)
 
+add_executable(cuda-many_arrays ${here}/programs/many_arrays.c)
+halocline_compile(cuda-many_arrays)
+target_link_libraries(cuda-many_arrays PRIVATE test-support)
+halocline_test(cuda-many_arrays COMMAND cuda-many_arrays serial 1 ENVIRONMENT TEST_DEVICE=staged)
+
 # What scripts/gpu-checks runs. Without a GPU, the tests called gpu-* are skipped.
 add_custom_target(gpu-checks)
 if(TARGET example-heat)

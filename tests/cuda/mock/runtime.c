@@ -19,6 +19,7 @@ struct CUgraph_st {
 struct CUstream_st {
   struct CUgraph_st queue, *capture;
   int gpu;
+  bool destroyed;
   cudaStream_t next;
 };
 
@@ -113,9 +114,12 @@ cudaError_t mock_queue(cudaStream_t stream, mock_work work, const void *data, si
 
 void mock_advance(void) {
   mock_lock();
-  for (cudaStream_t s = streams; s; s = s->next)
+  for (cudaStream_t *link = &streams, s; (s = *link);) {
     for (item *it; (it = s->queue.first) && it->work.run(it->data); free(it))
       if (!(s->queue.first = it->next)) s->queue.end = &s->queue.first;
+    if (s->destroyed && !s->queue.first) *link = s->next, free(s);
+    else link = &s->next;
+  }
   mock_unlock();
   sched_yield();
 }
@@ -138,10 +142,12 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned flags) {
   return cudaSuccess;
 }
 
-/* It stays in the list, since its work goes on. */
+/* Its work goes on. */
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   if (!stream) return fail(cudaErrorInvalidResourceHandle);
-  mock.objects--;
+  mock_lock();
+  stream->destroyed = true, mock.objects--;
+  mock_unlock();
   return cudaSuccess;
 }
 
