@@ -51,7 +51,7 @@ static hc_status find_leaders(hc_comm *comm, const char *call) {
   int *ranks = NULL;
   hc_status status = leads ? allocate_transport(c->transport, c->nnodes, &comm->leaders) : HC_OK;
   if (leads && status == HC_OK) status = HC_ALLOC(ranks, c->nnodes);
-  if ((status = hc_agree(c, call, status)) == HC_OK && leads) {
+  if ((status = hc_agree(c, call, status)) == HC_OK && ranks) {
     for (int n = 0; n < c->nnodes; n++) ranks[n] = c->by_node[c->node_start[n]];
     status = c->transport->ops->subset(c->transport, ranks, c->nnodes, hc_mix(c->id, 0), NULL,
                                        comm->leaders);

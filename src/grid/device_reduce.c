@@ -20,6 +20,8 @@ typedef struct {
   hc_device_table *tables;           /* that fetch each operand of each share */
 } device_tally;
 
+static int count_operands(const device_tally *t) { return t->spec.fields[1] ? 2 : 1; }
+
 /* ---- On the device ---- */
 
 static hc_term term_of(const hc_tally *tally) {
@@ -66,9 +68,9 @@ static hc_device_sweep sweep_of(const device_tally *t, const hc_counted *share) 
   const hc_tally *tally = t->spec.tally;
   hc_sweep sweep;
   t->spec.aim(t->spec.owner, share, t->on_device, &sweep);
-  for (int k = 0; k < 2; k++) {
-    const hc_field *field = t->spec.fields[t->spec.fields[k] ? k : 0];
-    sweep.terms[k] =
+  for (int k = 0; k < count_operands(t); k++) {
+    const hc_field *field = t->spec.fields[k];
+    sweep.terms[k] = sweep.terms[1] =
         hc_strided_patch(field, share->patch, field->views[share->patch].data, &share->box);
   }
   hc_device_sweep d = {.term = term_of(tally),
@@ -123,8 +125,6 @@ static void build_sweeps(hc_builder *b, device_tally *t) {
 }
 
 /* ---- On the host ---- */
-
-static int count_operands(const device_tally *t) { return t->spec.fields[1] ? 2 : 1; }
 
 static int64_t share_bytes(const device_tally *t, const hc_counted *share) {
   return hc_packed_count(t->spec.fields[0], NULL, &share->box) * t->spec.tally->size;

@@ -32,11 +32,13 @@ void hc_build_mirror(hc_builder *b, int slot, int64_t offset, int64_t bytes, boo
   int64_t lo = offset / ALIGNMENT * ALIGNMENT;
   m->slots[slot].lo = m->slots[slot].hi ? hc_min(m->slots[slot].lo, lo) : lo;
   m->slots[slot].hi = hc_max(m->slots[slot].hi, hc_round_up(offset + bytes, ALIGNMENT));
-  stretch *last = m->stretches.count ? &m->stretches.items[m->stretches.count - 1] : NULL;
-  if (last && last->slot == slot && last->written == written &&
-      last->offset + last->bytes == offset)
-    last->bytes += bytes;
-  else hc_build_note(b, HC_PUSH(&m->stretches, (stretch){slot, offset, bytes, written}));
+  if (!hc_build_note(b, HC_RESERVE(&m->stretches, m->stretches.count + 1)) || !m->stretches.items)
+    return;
+  stretch *next = m->stretches.items + m->stretches.count;
+  if (m->stretches.count && next[-1].slot == slot && next[-1].written == written &&
+      next[-1].offset + next[-1].bytes == offset)
+    next[-1].bytes += bytes;
+  else *next = (stretch){slot, offset, bytes, written}, m->stretches.count++;
 }
 
 static hc_status copy_stretches(hc_streaming *s, bool written) {

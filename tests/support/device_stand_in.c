@@ -101,7 +101,7 @@ static void remove_stream(stand_in_stream *stream) {
   drain(stream->device, stream);
   stand_in_lock();
   stand_in_stream **link = &streams;
-  while (*link != stream) link = &(*link)->next;
+  while (*link && *link != stream) link = &(*link)->next;
   *link = stream->next;
   stand_in_unlock();
   free(stream);
