@@ -1,5 +1,5 @@
 # The manual's tests compile their own programs, so only a preset that runs them pays for that.
-find_program(HALOCLINE_DOCS_PYTHON python3)
+find_program(HALOCLINE_DOCS_PYTHON python3 HINTS /usr/bin)
 foreach(target halocline-mpi halocline-hdf5 halocline-cgns halocline-command example-heat)
   if(NOT TARGET ${target} OR NOT HALOCLINE_DOCS_PYTHON OR CMAKE_C_FLAGS MATCHES -fsanitize)
     halocline_test(docs LABELS unsanitized

@@ -42,6 +42,9 @@ int main(void) {
   fill(q, js, 0);
 #include "check-it-against-the-old-exchange.1"
 
+#include "check-it-against-the-old-exchange.2"
+  assert(count == (rank == 0 || rank == 3));
+
   fill(q, js, 2);
   assert(hc_field_verify(field) == HC_ERR_MISMATCH);
 #include "replace-the-exchange.1"
