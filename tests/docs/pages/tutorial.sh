@@ -15,4 +15,7 @@ source the-program.2
 on_threads three-blocks.1 three-blocks.2 three-blocks.3 | tee blocking
 on_threads three-blocks.1 three-blocks.2 overlap.1 | cmp - blocking
 on_threads a-sphere.1 three-blocks.2 overlap.1
-cmp tutorial.svg "$ROOT/docs/tutorial.svg" # which tutorial.picture.c has drawn
+
+# tutorial.picture.c has drawn this. If the drawing has changed on purpose, copy it to docs/.
+cp tutorial.svg "$BUILD"
+cmp "$BUILD/tutorial.svg" "$ROOT/docs/tutorial.svg"
