@@ -113,8 +113,12 @@ hc_status hc_agree_on_spec(const char *call, bool writing, const char *path,
   for (int f = 0; !any && spec->fields && f < spec->nfields; f++) any = spec->fields[f];
   HC_REQUIRE(any, "the spec has no field");
   hc_status status = check_spec(writing, path, spec, opts);
-  return status == HC_OK ? agree_on_checked(call, path, spec, opts)
-                         : hc_agree(any->grid->context, call, status);
+  hc_context *context = any->grid->context;
+  context->setup_info = opts ? opts->info : NULL;
+  status =
+      status == HC_OK ? agree_on_checked(call, path, spec, opts) : hc_agree(context, call, status);
+  context->setup_info = NULL;
+  return status;
 }
 
 static void keep_first(void *data, const void *later, int64_t bytes) {

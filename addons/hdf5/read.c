@@ -164,8 +164,11 @@ hc_status hc_checkpoint_read(const char *path, const hc_checkpoint_spec *spec,
   if (status != HC_OK) return hc_within(__func__, status);
   hc_checkpoint *file = NULL;
   int *found = NULL;
-  status = open_file(spec->fields[0]->grid->comm, __func__, path, &file);
+  const hc_grid *grid = spec->fields[0]->grid;
+  grid->context->setup_info = opts ? opts->info : NULL;
+  status = open_file(grid->comm, __func__, path, &file);
   if (status == HC_OK) status = read_all(file, __func__, spec, opts, &found);
+  grid->context->setup_info = NULL;
   free(found);
   hc_checkpoint_release(file);
   return hc_within_file(__func__, path, status);

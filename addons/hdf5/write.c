@@ -92,7 +92,9 @@ hc_status hc_checkpoint_write(const char *path, const hc_checkpoint_spec *spec,
   if (status != HC_OK) return hc_within(call, status);
   writer w = {path,     spec,          opts,          spec->fields[0]->grid->context,
               .fd = -1, .file.fd = -1, .xdmf.fd = -1, .draft.memory = -1};
+  spec->fields[0]->grid->context->setup_info = opts ? opts->info : NULL;
   status = write_all(&w);
+  spec->fields[0]->grid->context->setup_info = NULL;
   if (w.fd >= 0) close(w.fd);
   hc_replacement_close(&w.file);
   hc_replacement_close(&w.xdmf);

@@ -108,9 +108,11 @@ hc_status hc_agree_on_plan(hc_context *context, const char *call, hc_status stat
                            {"the operator", signature->op, true},
                            {"the root", signature->root},
                            {"an argument", (int64_t)signature->digest, true}};
+  context->setup_info = opts->info;
   status = hc_agree_on(context, call, status, &hints, facts, sizeof facts / sizeof *facts);
   if (status == HC_OK)
     status = hc_setup_merge(context, &balance, &(uint64_t){0}, sizeof balance, hc_merge_sum);
+  context->setup_info = NULL;
   if (status == HC_OK && balance) status = hc_fail(HC_ERR_MISMATCH, UNBALANCED);
   if (status != HC_OK) hc_plan_release(*opts->plan), *opts->plan = NULL;
   return status;

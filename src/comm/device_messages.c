@@ -112,14 +112,15 @@ static hc_status run(void *owner, const hc_opts *opts) {
 }
 
 /* What the same call would move in host memory. */
-static hc_status wrap(staged *s, hc_plan **out) {
+static hc_status wrap(staged *s, const hc_info *info, hc_plan **out) {
   hc_plan *twin;
   hc_status status = hc_order_on_host(s->comm, &s->order, &(hc_opts){.plan = &twin});
   if (status != HC_OK) return release(s), status;
   hc_traffic traffic = hc_plan_traffic(twin);
   hc_plan_release(twin);
   const char *call = s->order.call;
-  return hc_within(call, hc_plan_wrap(&s->comm->context, call, s, run, release, &traffic, out));
+  return hc_within(call,
+                   hc_plan_wrap(&s->comm->context, call, info, s, run, release, &traffic, out));
 }
 
 hc_status hc_order_anywhere(hc_comm *comm, hc_order *order, const hc_opts *opts) {
@@ -131,7 +132,7 @@ hc_status hc_order_anywhere(hc_comm *comm, hc_order *order, const hc_opts *opts)
   HC_TRY(hc_within(order->call, HC_ALLOC(s, 1)));
   s->comm = hc_comm_retain(comm), s->order = *order;
   s->sends_from_device = sends, s->receives_on_device = receives;
-  if (opts && opts->plan) return wrap(s, opts->plan);
+  if (opts && opts->plan) return wrap(s, opts->info, opts->plan);
   hc_status status = run(s, opts);
   release(s);
   return status;

@@ -240,8 +240,8 @@ static hc_status run_from_heap(hc_comm *comm, hc_post *post, const order *o, con
   HC_TRY(hc_within(o->call, keep(comm, post, o, &kept)));
   if (!opts || !opts->plan) return run(&kept->operation, &kept_ops, opts);
   hc_traffic traffic = traffic_of(kept);
-  return hc_within(o->call, hc_plan_wrap(&comm->context, o->call, kept, run_kept, release_kept,
-                                         &traffic, opts->plan));
+  return hc_within(o->call, hc_plan_wrap(&comm->context, o->call, opts->info, kept, run_kept,
+                                         release_kept, &traffic, opts->plan));
 }
 
 static hc_status run_blocking(hc_comm *comm, hc_post *post, order *o, const hc_opts *opts) {

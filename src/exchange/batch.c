@@ -11,7 +11,9 @@ hc_status hc_batch_new(hc_comm *comm, const hc_info *info, hc_batch **out) {
   hc_hints hints = comm->context.hints;
   hc_hints_apply(&hints, info);
   hc_status status = out ? HC_ALLOC(batch, 1) : hc_fail(HC_ERR_ARGUMENT, "out is NULL");
+  comm->context.setup_info = info;
   status = hc_agree_on(&comm->context, __func__, status, &hints, NULL, 0);
+  comm->context.setup_info = NULL;
   if (status != HC_OK || !batch) {
     free(batch);
     return hc_within(__func__, status);

@@ -143,7 +143,9 @@ hc_status hc_index_plan_new(hc_index *index, const hc_index_plan_spec *spec, hc_
   if (out) *out = NULL;
   hc_index_user *user = NULL;
   hc_status status = out ? new_user(index, spec, &user) : hc_fail(HC_ERR_ARGUMENT, "out is NULL");
+  index->comm->context.setup_info = spec ? spec->info : NULL;
   status = agree(index, __func__, status, user);
+  index->comm->context.setup_info = NULL;
   if (status != HC_OK) return release_user(user), hc_within(__func__, status);
 
   hc_builder b;

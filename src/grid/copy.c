@@ -210,8 +210,10 @@ static hc_status build(const copy_call *c, const hc_plan_key *key, const hc_opts
       {"which cells to copy", (int64_t)digest_of(c), true},
       {"whether to return a plan", opts && opts->plan, false},
   };
+  context->setup_info = opts ? opts->info : NULL;
   status = hc_agree_on(context, c->call, status, NULL, facts, sizeof facts / sizeof *facts);
-  if (status == HC_OK) status = hc_copy_build(&copy, c->call, opts ? opts->info : NULL, out);
+  if (status == HC_OK) status = hc_copy_build(&copy, c->call, context->setup_info, out);
+  context->setup_info = NULL;
   free(copy.moves.items);
   return status;
 }

@@ -165,7 +165,10 @@ hc_status hc_halo_new(const hc_halo_spec *spec, hc_plan **out) {
     if (spec->fields[i]) context = spec->fields[i]->grid->context;
   HC_REQUIRE(context, "%s: there are no fields", __func__);
   hc_status status = out ? HC_OK : hc_fail(HC_ERR_ARGUMENT, "out is NULL");
-  return hc_within(__func__, build_plan(context, __func__, status, spec, out));
+  context->setup_info = spec->info;
+  status = build_plan(context, __func__, status, spec, out);
+  context->setup_info = NULL;
+  return hc_within(__func__, status);
 }
 
 /* ---- A field's own plans ---- */
@@ -232,11 +235,13 @@ static hc_status prepare_sync(hc_field *field, const hc_opts *opts, hc_plan **pl
   if (opts && opts->plan) *opts->plan = NULL;
   HC_REQUIRE(field, "the field is NULL");
   HC_TRY(hc_check_call(field->grid->context, opts));
-  if (opts && opts->plan) {
-    hc_halo_spec spec = {.nfields = 1, .fields = &field, .info = opts->info};
-    return build_plan(field->grid->context, field_sync, HC_OK, &spec, opts->plan);
-  }
-  return find_kept_plan(field, opts ? opts->info : NULL, plan);
+  hc_context *context = field->grid->context;
+  hc_halo_spec spec = {.nfields = 1, .fields = &field, .info = opts ? opts->info : NULL};
+  context->setup_info = spec.info;
+  hc_status status = opts && opts->plan ? build_plan(context, field_sync, HC_OK, &spec, opts->plan)
+                                        : find_kept_plan(field, spec.info, plan);
+  context->setup_info = NULL;
+  return status;
 }
 
 static __attribute__((noinline)) hc_status prepare_and_sync(hc_field *field, const hc_opts *opts) {

@@ -418,6 +418,9 @@ hc_status hc_field_project(hc_field *field, const hc_project_spec *spec, const h
   HC_REQUIRE(!plan || !hc_plan_busy(plan), "%s: the same reduction of \"%s\" is still in flight",
              __func__, field->spec.name);
   if (plan) return hc_plan_start(plan, opts);
-  HC_TRY(hc_within(__func__, build(__func__, &key, spec, opts, &plan)));
+  context->setup_info = opts ? opts->info : NULL;
+  hc_status status = build(__func__, &key, spec, opts, &plan);
+  context->setup_info = NULL;
+  HC_TRY(hc_within(__func__, status));
   return hc_field_plan_adopt(&key, plan, opts);
 }

@@ -25,6 +25,8 @@ void hc_build_begin(hc_builder *b, hc_context *context, const char *call, int ns
     return;
   hc_plan *plan = b->plan;
   plan->context = hc_context_retain(context), plan->call = call;
+  const uint64_t limits = UINT64_C(1) << HC_HINT_TIMEOUT | UINT64_C(1) << HC_HINT_WATCHDOG;
+  if (info) plan->limits = (hc_info){info->hints, info->given & limits};
   /* A codec's copies name slot 0, so there always is one. */
   plan->slots.count = plan->slots.capacity = hc_max(nslots, 1);
   hc_build_note(b, HC_ALLOC(plan->slots.items, plan->slots.count));

@@ -125,10 +125,10 @@ HC_EXPORT void hc_build_type(hc_builder *b, hc_type type);
  * that they agree on the route hints. Check first that they agree on what decides their peers. */
 HC_EXPORT hc_status hc_build_connected(hc_builder *b, bool reversible, hc_plan **out);
 
-/* A plan whose every run is a call of `run`, such as a persistent message. `release` runs with the
- * plan, or at once on failure. */
-HC_EXPORT hc_status hc_plan_wrap(hc_context *context, const char *call, void *owner,
-                                 hc_status (*run)(void *owner, const hc_opts *),
+/* A plan whose every run is a call of `run_owner`, such as a persistent message. `release` runs
+ * with the plan, or at once on failure. */
+HC_EXPORT hc_status hc_plan_wrap(hc_context *context, const char *call, const hc_info *info,
+                                 void *owner, hc_status (*run_owner)(void *owner, const hc_opts *),
                                  void (*release)(void *owner), const hc_traffic *traffic,
                                  hc_plan **out);
 

@@ -81,6 +81,8 @@ typedef struct hc_context {
   struct hc_profile *profile; /* likewise */
 
   hc_hints hints;
+  /* The hints of the constructor that is running, which limit its waits too; or NULL. */
+  const hc_info *setup_info;
   char failure_message[HC_MESSAGE_BYTES];
 } hc_context;
 

@@ -71,11 +71,27 @@ static hc_status check_run(const hc_plan *plan, const hc_opts *opts) {
   return hc_check_call(plan->context, opts);
 }
 
-hc_status hc_plan_run(hc_plan *plan, const hc_opts *opts) {
-  HC_TRY(hc_within(__func__, check_run(plan, opts)));
-  if (!plan->run) return start(plan, __func__, NULL, opts);
+static hc_status run(hc_plan *plan, const char *call, const hc_combiner *fold,
+                     const hc_opts *opts) {
+  if (!plan->run) return start(plan, call, fold, opts);
   plan->runs[0]++;
   return plan->run(plan->hooks.owner, opts);
+}
+
+/* Only a plan that the user holds keeps its limits: a cached one serves calls with other hints. */
+static __attribute__((noinline)) hc_status
+run_with_limits(hc_plan *plan, const char *call, const hc_combiner *fold, const hc_opts *opts) {
+  hc_opts limited = opts ? *opts : (hc_opts){0};
+  hc_info info = plan->limits;
+  hc_hints_apply(&info.hints, limited.info);
+  if (limited.info) info.given |= limited.info->given;
+  limited.info = &info;
+  return run(plan, call, fold, &limited);
+}
+
+hc_status hc_plan_run(hc_plan *plan, const hc_opts *opts) {
+  HC_TRY(hc_within(__func__, check_run(plan, opts)));
+  return (plan->limits.given ? run_with_limits : run)(plan, __func__, NULL, opts);
 }
 
 static hc_status check_reverse(const hc_plan *plan, hc_op op, const hc_opts *opts,
@@ -93,7 +109,7 @@ static hc_status check_reverse(const hc_plan *plan, hc_op op, const hc_opts *opt
 hc_status hc_plan_reverse(hc_plan *plan, hc_op op, const hc_opts *opts) {
   hc_combiner fold;
   HC_TRY(hc_within(__func__, check_reverse(plan, op, opts, &fold)));
-  return start(plan, __func__, &fold, opts);
+  return (plan->limits.given ? run_with_limits : run)(plan, __func__, &fold, opts);
 }
 
 hc_traffic hc_plan_traffic(hc_plan *plan) {
@@ -105,16 +121,16 @@ hc_traffic hc_plan_traffic(hc_plan *plan) {
 
 static hc_traffic stored_traffic(hc_plan *plan) { return *(hc_traffic *)plan->body; }
 
-hc_status hc_plan_wrap(hc_context *context, const char *call, void *owner,
-                       hc_status (*run)(void *, const hc_opts *), void (*release)(void *),
+hc_status hc_plan_wrap(hc_context *context, const char *call, const hc_info *info, void *owner,
+                       hc_status (*run_owner)(void *, const hc_opts *), void (*release)(void *),
                        const hc_traffic *traffic, hc_plan **out) {
   static const hc_plan_kind wrapped = {.traffic = stored_traffic};
   hc_builder b;
-  hc_build_begin(&b, context, call, 0, NULL);
+  hc_build_begin(&b, context, call, 0, info);
   hc_build_hooks(&b, (hc_plan_hooks){.owner = owner, .release = release});
   hc_traffic *stored = hc_build_keep(&b, 1, sizeof *stored);
   if (stored && traffic) *stored = *traffic;
-  if (stored) b.plan->kind = &wrapped, b.plan->body = stored, b.plan->run = run;
+  if (stored) b.plan->kind = &wrapped, b.plan->body = stored, b.plan->run = run_owner;
   return hc_build_end(&b, b.status, out);
 }
 

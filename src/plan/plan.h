@@ -39,6 +39,7 @@ struct hc_plan {
   struct hc_kept *kept;
   int64_t buffer_bytes;
   hc_taken taken;
+  hc_info limits; /* the timeout and watchdog that it was built with, where given */
 };
 
 /* What a builder has been told. */

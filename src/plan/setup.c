@@ -34,7 +34,7 @@ static const hc_request_ops step_ops = {advance, describe, abandon};
 hc_status hc_setup_pass(hc_context *context, const char *call, bool send, int peer, void *data,
                         int64_t bytes) {
   step s = {.call = call};
-  hc_request_start(&s.request, &step_ops, context, NULL, NULL);
+  hc_request_start(&s.request, &step_ops, context, NULL, context->setup_info);
   hc_post(&s.posting, context, send, peer, HC_TAG_SETUP, data, bytes);
   return hc_wait(&s.request);
 }
