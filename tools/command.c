@@ -1,13 +1,49 @@
 #include "command.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
+/* popt would read "016" as octal and "" as 0, so it gets a table in which each number is text that
+ * it hands back with the option's position, from 1. NULL if memory runs out. */
+static struct poptOption *with_numbers_as_text(const struct poptOption *options) {
+  int count = 0;
+  while (options[count].longName) count++;
+  struct poptOption *table = calloc(count + 1, sizeof *table);
+  for (int i = 0; table && i < count; i++) {
+    table[i] = options[i];
+    if (options[i].argInfo == POPT_ARG_INT)
+      table[i].argInfo = POPT_ARG_STRING, table[i].arg = NULL, table[i].val = i + 1;
+  }
+  return table;
+}
+
+static hc_status read_number(const struct poptOption *option, const char *text) {
+  char *end;
+  long long number = strtoll(text, &end, 10);
+  HC_REQUIRE(end > text && !end[strspn(end, " \t\r\n")], "--%s takes a whole number, not \"%s\"",
+             option->longName, text);
+  HC_REQUIRE(number >= INT_MIN && number <= INT_MAX, "--%s %s is out of range", option->longName,
+             text);
+  *(int *)option->arg = (int)number;
+  return HC_OK;
+}
+
+static hc_status take_options(poptContext context, const struct poptOption *options) {
+  int code;
+  while ((code = poptGetNextOpt(context)) > 0) {
+    char *text = poptGetOptArg(context);
+    hc_status status = read_number(&options[code - 1], text);
+    free(text);
+    HC_TRY(status);
+  }
+  HC_REQUIRE(code == -1, "%s: %s", poptBadOption(context, 0), poptStrerror(code));
+  return HC_OK;
+}
+
 static hc_status take_operand(poptContext context, const char **argv, const char *operands,
                               const char **operand) {
-  int code = poptGetNextOpt(context);
-  HC_REQUIRE(code == -1, "%s: %s", poptBadOption(context, 0), poptStrerror(code));
   if (operand) {
     const char *given = poptGetArg(context); /* a copy that dies with the context */
     HC_REQUIRE(given, "%s is missing", operands);
@@ -21,13 +57,17 @@ static hc_status take_operand(poptContext context, const char **argv, const char
 hc_status parse_options(int argc, const char **argv, const struct poptOption *options,
                         const char *operands, const char **operand) {
   char usage[128];
-  const struct poptOption table[] = {{NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)options},
+  struct poptOption *own = with_numbers_as_text(options);
+  if (!own) return hc_fail(HC_ERR_MEMORY, "out of memory");
+  const struct poptOption table[] = {{NULL, 0, POPT_ARG_INCLUDE_TABLE, own},
                                      POPT_AUTOHELP POPT_TABLEEND};
   poptContext context = poptGetContext(NULL, argc, argv, table, POPT_CONTEXT_NO_EXEC);
   snprintf(usage, sizeof usage, "[OPTION...] %s", operand ? operands : "");
   poptSetOtherOptionHelp(context, usage);
-  hc_status status = take_operand(context, argv, operands, operand);
+  hc_status status = take_options(context, options);
+  if (status == HC_OK) status = take_operand(context, argv, operands, operand);
   poptFreeContext(context);
+  free(own);
   return status == HC_OK ? status : hc_fail(status, "%s; see `%s --help`", hc_last_error(), *argv);
 }
 

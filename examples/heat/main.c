@@ -6,6 +6,7 @@
 #include <halocline/cuda.h>
 
 #include <inttypes.h>
+#include <limits.h>
 #include <math.h>
 #include <popt.h>
 #include <stdio.h>
@@ -102,12 +103,21 @@ static int validate(const settings *set) {
   return set->steps < 0 ? refuse("--steps", "must not be negative") : 0;
 }
 
+/* In decimal: popt itself would read "0100" as octal. False if the text is no number. */
+static bool read_number(poptContext context, int *number) {
+  char *text = poptGetOptArg(context), *end;
+  long long value = strtoll(text, &end, 10);
+  bool good = end > text && !end[strspn(end, " \t\r\n")] && value >= INT_MIN && value <= INT_MAX;
+  if (good) *number = (int)value;
+  free(text);
+  return good;
+}
+
 static int parse(int argc, const char **argv, settings *set) {
-  const unsigned number = POPT_ARG_INT | POPT_ARGFLAG_SHOW_DEFAULT;
   const struct poptOption options[] = {
-      {"threads", 't', number, &set->threads, 't', "ranks, unless mpiexec starts them", "N"},
-      {"steps", 's', number, &set->steps, 0, "time steps; with --load, further ones", "N"},
-      {"size", 0, number, &set->size, 'n', "cells along an edge of the cube", "N"},
+      {"threads", 't', POPT_ARG_STRING, NULL, 't', "ranks without mpiexec (default: 4)", "N"},
+      {"steps", 's', POPT_ARG_STRING, NULL, 's', "further time steps (default: 400)", "N"},
+      {"size", 0, POPT_ARG_STRING, NULL, 'n', "cells along the cube's edge (default: 192)", "N"},
       {"output", 'o', POPT_ARG_STRING, &set->output, 0, "the picture (default: heat.png)", "FILE"},
       {"no-picture", 0, POPT_ARG_NONE, &set->no_picture, 0, "write no picture"},
       {"gpu", 0, POPT_ARG_NONE, &set->gpu, 0, "compute on GPUs, which ranks may share"},
@@ -117,9 +127,13 @@ static int parse(int argc, const char **argv, settings *set) {
       POPT_AUTOHELP POPT_TABLEEND};
   poptContext context = poptGetContext(NULL, argc, argv, options, POPT_CONTEXT_NO_EXEC);
   int code;
-  while ((code = poptGetNextOpt(context)) > 0)
-    *(code == 't' ? &set->threads_given : &set->size_given) = true;
-  if (code != -1) code = refuse(poptBadOption(context, 0), poptStrerror(code));
+  while ((code = poptGetNextOpt(context)) > 0) {
+    set->threads_given |= code == 't', set->size_given |= code == 'n';
+    int *number = code == 't' ? &set->threads : code == 's' ? &set->steps : &set->size;
+    if (!read_number(context, number)) break;
+  }
+  if (code > 0) code = refuse(poptBadOption(context, 0), "a whole number is needed");
+  else if (code != -1) code = refuse(poptBadOption(context, 0), poptStrerror(code));
   else if (poptPeekArg(context)) code = refuse(poptPeekArg(context), "unexpected argument");
   else code = validate(set);
   poptFreeContext(context);

@@ -24,6 +24,14 @@ done
 run 0 "$halocline" check --json --ghost=1 box --size 6
 has cells 216 filled 0 boundary 296 singular 0 vertices 343
 
+# Numbers are decimal, also where a script has padded them with zeros or left a carriage return.
+run 0 "$halocline" check cubed-sphere --size 010 --ranks 08 --ghost $'01\r' --json
+has cells 600 ranks 8 ghost 1
+for bad in '' 1.5 4294967297; do
+  run 2 "$halocline" check box --ghost "$bad"
+  said --ghost
+done
+
 for grid in l-shape c-grid klein-bottle tripolar single-null double-null; do
   run 0 "$halocline" check "$grid" --size 2 --ghost 3 --ranks 3
   said "every ghost is right"

@@ -26,6 +26,10 @@ said "$checksum"
 
 run 0 "$1" --size 21 --steps 31 --no-picture
 [[ $(grep ^checksum output) != "$checksum" ]] || fail "a further step left the checksum as it was"
+run 0 "$1" --size 021 --steps 030 --threads 08 --no-picture
+said "8 ranks (threads)" "$checksum"
+run 2 "$1" --steps ''
+said "whole number"
 run 2 "$1" --threads 0
 said --threads
 run 1 "${heat[@]}" --output absent/heat.png
