@@ -64,6 +64,9 @@ static inline void **hc_field_bind_slots(const hc_field *field, void **slots) {
   return slots;
 }
 
+/* Fails if a link turns the points of a field that names no vector into points that it lacks. */
+hc_status hc_field_check_alone(const hc_field *field);
+
 /* Some elements of one of this rank's patches, as seen from any block. */
 typedef struct {
   int patch;

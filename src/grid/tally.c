@@ -49,6 +49,7 @@ hc_status hc_tally_init(hc_tally *tally, hc_reduction what, const hc_field *fiel
              is_complex(type) ? "have no order" : "are not numbers");
   HC_REQUIRE(!other || what == HC_REDUCE_DOT, "only a dot product takes another field");
   if (what == HC_REDUCE_DOT) HC_TRY(check_pair(field, other));
+  HC_TRY(hc_field_check_alone(field));
 
   *tally = (hc_tally){.what = what, .type = type, .result_type = HC_F64, .size = field->size};
   if (is_integer(type) && (ordered || what == HC_REDUCE_SUM))

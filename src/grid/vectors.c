@@ -99,6 +99,13 @@ static hc_status check_staggering(const hc_halo *halo, int f) {
   return HC_OK;
 }
 
+hc_status hc_field_check_alone(const hc_field *field) {
+  const hc_topo *topo = field->grid->topo;
+  for (int j = 0; !field->spec.vector && j < topo->njoins; j++)
+    HC_TRY(check_points(field, field, &topo->joins[j]));
+  return HC_OK;
+}
+
 hc_status hc_halo_pair_components(hc_halo *halo) {
   for (int f = 0; f < halo->nfields; f++) {
     if (halo->members[f].field->spec.directions) HC_TRY(find_partners(halo, f));

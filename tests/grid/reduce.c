@@ -223,6 +223,28 @@ static void nodes_count_once(hc_comm *comm) {
   }
 }
 
+/* A cube's surface has 12 n^2 edges, and some are x-edges in one block and y-edges in the next. */
+static void turned_edges_count_once_in_their_vector(hc_comm *comm) {
+  hc_topo *topo;
+  hc_decomp *decomp;
+  assert_ok(hc_gallery_new("cubed-sphere", 4, &topo));
+  assert_ok(hc_decomp_new(topo, &(hc_decomp_spec){hc_comm_size(comm)}, &decomp));
+  double edges = 0;
+  for (int axis = 0; axis < 2; axis++) {
+    hc_field_spec spec = {.nodal = {axis == 0, axis == 1}};
+    sample *lone = sample_new(comm, decomp, spec, NULL);
+    assert_fails(hc_field_reduce(lone->field, HC_MAX, &(double){0}, NULL), HC_ERR_ARGUMENT,
+                 "hc_field_reduce", "staggered", "one vector");
+    spec.vector = "flux", spec.directions = (int[]){axis + 1};
+    sample *part = sample_new(comm, decomp, spec, NULL);
+    FOR_SAMPLE(part, i, p) * (double *)element(part, i, p, 0) = 1;
+    edges += reduced(part, HC_SUM);
+    sample_free(lone), sample_free(part);
+  }
+  assert_true(edges == 12 * 4 * 4);
+  hc_decomp_release(decomp), hc_topo_release(topo);
+}
+
 static void special_values(hc_comm *comm) {
   sample *s = sample_on_block(comm, 1, (hc_block){.cells = {4}}, (hc_field_spec){0});
   assert_true(reduced(holding(s, (double[]){1e16, 1, -1e16, 1}), HC_SUM) == 2);
@@ -401,6 +423,7 @@ static void blocks_have_communicators(hc_comm *comm) {
 }
 
 TEST_MAIN(RANK_TEST(random_scenes_match_the_oracle), RANK_TEST(nodes_count_once),
-          RANK_TEST(special_values), RANK_TEST(other_types), RANK_TEST(large_sums_are_exact),
-          RANK_TEST(long_rows), RANK_TEST(overlapped_and_persistent),
-          RANK_TEST(misfits_are_refused), RANK_TEST(blocks_have_communicators))
+          RANK_TEST(turned_edges_count_once_in_their_vector), RANK_TEST(special_values),
+          RANK_TEST(other_types), RANK_TEST(large_sums_are_exact), RANK_TEST(long_rows),
+          RANK_TEST(overlapped_and_persistent), RANK_TEST(misfits_are_refused),
+          RANK_TEST(blocks_have_communicators))
