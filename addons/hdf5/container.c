@@ -49,6 +49,9 @@ static hc_status locate(hid_t dataset, int64_t *offset) {
 
 static hc_status get_table(hid_t group, hc_table *tables, int t) {
   enum { MOST_COLUMNS = 6 + 5 * HC_MAX_DIM };
+  bool may_be_empty = t == HC_TABLE_LINKS || t == HC_TABLE_HOLES || t == HC_TABLE_ATTRIBUTES;
+  if (may_be_empty && H5Lexists(group, hc_table_names[t], H5P_DEFAULT) == 0)
+    return (tables[t].data = hc_alloc(0, 1)) ? HC_OK : HC_ERR_MEMORY;
   HC_H5_OPEN(id, H5Dopen2(group, hc_table_names[t], H5P_DEFAULT));
   HC_H5_OPEN(space, H5Dget_space(id));
   HC_H5_OPEN(type, hc_h5_type(hc_table_type(t)));

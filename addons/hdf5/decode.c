@@ -63,11 +63,16 @@ static hc_status build_topology(hc_catalogue *c, name_reader *names, hc_block *b
   return hc_fail(HC_ERR_IO, "its topology makes no sense: %s", hc_last_error());
 }
 
+/* An empty table need not be in the file, and then has no shape. */
+static bool has_columns(const hc_table *table, int64_t columns) {
+  return !table->rows || table->columns == columns;
+}
+
 static hc_status decode_topology(hc_catalogue *c, name_reader *names) {
   const hc_table *blocks = &c->tables[HC_TABLE_BLOCKS], *links = &c->tables[HC_TABLE_LINKS];
   int64_t ndim = blocks->columns / 2;
   EXPECT(blocks->columns % 2 == 0 && ndim <= HC_MAX_DIM && blocks->rows <= HC_MAX_BLOCKS, "blocks");
-  EXPECT(links->columns == 6 + 5 * ndim && links->rows <= HC_MAX_LINKS, "links");
+  EXPECT(has_columns(links, 6 + 5 * ndim) && links->rows <= HC_MAX_LINKS, "links");
   hc_block *block_list = NULL;
   hc_link *link_list = NULL;
   hc_status status = HC_ALLOC(block_list, blocks->rows);
@@ -128,7 +133,7 @@ static hc_status decode_fields(hc_catalogue *c, name_reader *names) {
 
 static hc_status decode_holes(hc_catalogue *c) {
   const hc_table *table = &c->tables[HC_TABLE_HOLES];
-  EXPECT(table->columns == 2 + 2 * c->topo->ndim && table->rows <= INT_MAX, "holes");
+  EXPECT(has_columns(table, 2 + 2 * c->topo->ndim) && table->rows <= INT_MAX, "holes");
   HC_TRY(HC_ALLOC(c->holes, c->nfields));
   const int64_t *next = table->data;
   for (int64_t h = 0; h < table->rows; h++) {
@@ -146,7 +151,7 @@ static int64_t room_for(const hc_attribute *attribute) {
 
 static hc_status decode_attributes(hc_catalogue *c, name_reader *names) {
   const hc_table *table = &c->tables[HC_TABLE_ATTRIBUTES];
-  EXPECT(table->columns == 3 && table->rows <= INT_MAX, "attributes");
+  EXPECT(has_columns(table, 3) && table->rows <= INT_MAX, "attributes");
   HC_TRY(HC_ALLOC(c->attributes, table->rows));
   c->nattributes = (int)table->rows;
   const int64_t *next = table->data;

@@ -32,11 +32,12 @@ typedef struct {
 } settings;
 
 static hc_status put_table(hid_t group, const settings *how, const hc_table *tables, int t) {
+  if (!tables[t].rows) return HC_OK; /* h5diff would call it "not comparable" */
   HC_H5_OPEN(type, hc_h5_type(hc_table_type(t)));
   HC_H5_OPEN(space, H5Screate_simple(2, (hsize_t[]){tables[t].rows, tables[t].columns}, NULL));
   HC_H5_OPEN(
       id, H5Dcreate2(group, hc_table_names[t], type, space, how->link, how->dataset, H5P_DEFAULT));
-  if (tables[t].rows) HC_H5_TRY(H5Dwrite(id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, tables[t].data));
+  HC_H5_TRY(H5Dwrite(id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, tables[t].data));
   return put_crc(id, crc32_gzip_refl(0, tables[t].data, hc_table_bytes(tables, t)));
 }
 
