@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum { LARGEST_SIZE = 16384, EXIT_USAGE = 2 };
 
@@ -30,6 +31,12 @@ static uint64_t checksum(const double *cells, size_t count) {
   return hash;
 }
 
+static bool is_same_file(const char *one, const char *other) {
+  struct stat x, y;
+  return other && !stat(one, &x) && !stat(other, &y) && x.st_dev == y.st_dev &&
+         x.st_ino == y.st_ino;
+}
+
 static bool report(const settings *set, int n, const double *cells, double before, double after) {
   const char *path = set->output ? set->output : "heat.png";
   bool conserved = fabs(after - before) <= 1e-10 * before;
@@ -37,6 +44,10 @@ static bool report(const settings *set, int n, const double *cells, double befor
          conserved ? "conserved" : "NOT CONSERVED");
   printf("checksum %016" PRIx64 "\n", checksum(cells, (size_t)PANELS * n * n));
   if (set->no_picture) return conserved;
+  if (is_same_file(path, set->load) || is_same_file(path, set->save)) {
+    fprintf(stderr, "halocline-heat: the picture would overwrite the checkpoint %s\n", path);
+    return false;
+  }
   if (!draw_cube(path, cells, n)) return false;
   printf("wrote %s\n", path);
   return conserved;
