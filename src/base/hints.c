@@ -189,7 +189,7 @@ static hc_status set(hc_info *info, word key, word value) {
 
 static hc_status parse(hc_info *info, const char *text) {
   while (text && *text) {
-    size_t length = strcspn(text, ",\n"), key_length = strcspn(text, "=,\n");
+    size_t length = strcspn(text, ",\r\n"), key_length = strcspn(text, "=,\r\n");
     word item = trimmed(text, length);
     HC_REQUIRE(key_length < length || !item.length, "hints are written key=value, not \"%.*s\"",
                (int)hc_min(item.length, LONGEST_WORD), item.text);

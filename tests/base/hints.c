@@ -18,6 +18,7 @@ static void reads_hints_as_people_type_them(void **state) {
                        "timeout=3, shared_memory='off'",
                        "\"shared_memory=no\"",
                        "shared_memory=true,shared_memory=false",
+                       "timeout=1\rshared_memory=false",
                        "timeout=1\nshared_memory=false"};
   for (size_t i = 0; i < sizeof off / sizeof *off; i++)
     assert_true(hint_in(off[i], HC_HINT_SHARED_MEMORY) == 0);
