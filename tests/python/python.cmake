@@ -30,7 +30,9 @@ endif()
 
 set(pytest ${Python_EXECUTABLE} -m pytest --quiet ${PROJECT_SOURCE_DIR}/python/tests)
 halocline_test(python-threads COMMAND ${pytest} ENVIRONMENT ${environment})
-halocline_test(python-mpi COMMAND ${pytest} --mpi MPI 3 ENVIRONMENT ${environment})
+# Ranks that shared pytest's temporary folders would race to clean them up.
+halocline_test(python-mpi MPI 3 ENVIRONMENT ${environment}
+  COMMAND sh -c [[exec "$@" --mpi --basetemp="$0.$$"]] ${PROJECT_BINARY_DIR}/python/tmp ${pytest})
 halocline_test(python-bench COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/python/bench/halo.py
   $<TARGET_FILE:python-bench-loop> --rounds 1 MPI 2 ENVIRONMENT ${environment})
 
