@@ -5,8 +5,8 @@
 
 #include <halocline/backends.h>
 #include <halocline/base.h>
-#include <halocline/collectives.h>
 #include <halocline/batch.h>
+#include <halocline/collectives.h>
 #include <halocline/comm.h>
 #include <halocline/copy.h>
 #include <halocline/decomposition.h>
@@ -14,14 +14,14 @@
 #include <halocline/gallery.h>
 #include <halocline/grid.h>
 #include <halocline/halo.h>
-#include <halocline/messages.h>
 #include <halocline/index.h>
+#include <halocline/messages.h>
 #include <halocline/particles.h>
 #include <halocline/picture.h>
 #include <halocline/plan.h>
 #include <halocline/reduce.h>
-#include <halocline/split.h>
 #include <halocline/sparse.h>
+#include <halocline/split.h>
 #include <halocline/topology.h>
 
 #endif

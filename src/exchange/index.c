@@ -57,7 +57,8 @@ static void free_wiring(hc_wiring *wiring) {
 
 static hc_status check_ids(const char *name, int64_t count, const int64_t *ids) {
   HC_REQUIRE(count >= 0 && count <= HC_MAX_BYTES / (int64_t)sizeof *ids,
- "the count of %s is %lld, but must be from 0 to the limit of 2^53", name, (long long)count);
+             "the count of %s is %lld, but must be from 0 to the limit of 2^53", name,
+             (long long)count);
   HC_REQUIRE(ids || !count, "%s is NULL", name);
   return HC_OK;
 }

@@ -132,14 +132,19 @@ static void take_step(const hc_plan *plan, const hc_step *step) {
   }
 }
 
+/* These leave even before the receives are posted, which takes less time than their way. */
+static bool is_short_message(const hc_stream *s) { return !s->channel && s->bytes <= 2048; }
+
 /* Everything that can leave does so before the local steps. */
 static void enter_round(const hc_plan *plan, const hc_round *round) {
   for (hc_stream *s = round->sends; s < round->end; s++)
     s->done = false, s->moved = s->within = 0, s->piece = s->pieces;
+  for (hc_stream *s = round->sends; s < round->receives; s++)
+    if (is_short_message(s) && !post(plan, s, true)) return;
   for (hc_stream *s = round->receives; s < round->end; s++)
     if (!s->channel && !post(plan, s, false)) return;
   for (hc_stream *s = round->sends; s < round->receives; s++) {
-    if (!s->channel && !post(plan, s, true)) return;
+    if (!s->channel && !is_short_message(s) && !post(plan, s, true)) return;
     while (s->channel && !s->done && push_chunk(plan, s)) continue;
   }
   for (const hc_step *step = round->steps; step < round->steps_end && !plan->request.complete;

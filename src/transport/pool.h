@@ -13,29 +13,28 @@ enum { HC_POOL_DEPTH = 8 /* at most */ };
 typedef struct {
   char *memory;
   int64_t capacity;
-  int depth; /* of the channel, and the most buffers that one end keeps */
+  int share; /* the buffers that each end starts with, and the most that it keeps */
   int count;
-  uint8_t stack[2 * HC_POOL_DEPTH + 1];
+  uint8_t stack[2 * HC_POOL_DEPTH + 2];
   /* Each end flips a buffer's bit in its own word to hand it back. */
   _Atomic uint32_t *mine, *theirs;
   uint32_t given, taken;
 } hc_pool;
 
-/* With one more than the peer can keep and have under way, an end whose frames have all been read
- * always gets a buffer. */
+/* A share is one more than can be under way, so an end whose frames have all been read always gets
+ * a buffer. Equal shares leave none to be handed to and fro while traffic is even. */
 static inline int64_t hc_pool_bytes(int64_t capacity, int depth) {
-  return 4 * HC_CACHE_LINE + (2 * depth + 1) * capacity;
+  return 4 * HC_CACHE_LINE + 2 * (depth + 1) * capacity;
 }
 
 /* One end's view of zeroed memory. `first` is true at exactly one of the ends. */
 static inline hc_pool hc_pool_at(char *memory, int64_t capacity, int depth, bool first) {
   hc_pool pool = {.memory = memory + 4 * HC_CACHE_LINE,
                   .capacity = capacity,
-                  .depth = depth,
+                  .share = depth + 1,
                   .mine = (_Atomic uint32_t *)(memory + first * 2 * HC_CACHE_LINE),
                   .theirs = (_Atomic uint32_t *)(memory + !first * 2 * HC_CACHE_LINE)};
-  for (int i = !first; i < 2 * depth; i += 2) pool.stack[pool.count++] = i;
-  if (first) pool.taken = UINT32_C(1) << 2 * depth; /* so the odd one looks handed back */
+  for (int i = !first; i < 2 * pool.share; i += 2) pool.stack[pool.count++] = i;
   return pool;
 }
 
@@ -65,7 +64,7 @@ static inline void hc_pool_detach(hc_pool *pool, hc_frame *frame, int64_t bytes)
   if (bytes <= HC_FRAME_INLINE) return;
   uint8_t buffer = *(uint8_t *)(frame + 1);
   hc_pool_collect(pool); /* or this end could keep all the peer's buffers besides those */
-  if (pool->count < pool->depth) {
+  if (pool->count < pool->share) {
     pool->stack[pool->count++] = buffer;
     return;
   }

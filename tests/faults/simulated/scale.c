@@ -66,7 +66,8 @@ static void end(const char *step) {
 
 #define STEP(name, call) (begin(), HC_CHECK(call), end(name))
 
-/* Each point, wrapped round, holds its cell's number. Writes the patch or checks the whole array. */
+/* Each point, wrapped round, holds its cell's number. Writes the patch or checks the whole array.
+ */
 static void visit(const hc_field *field, const int64_t *cells, bool checking) {
   hc_view view = hc_field_view(field, 0);
   hc_box box = checking ? view.box : hc_field_points(field, 0);
