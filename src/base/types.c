@@ -51,7 +51,7 @@ hc_status hc_count_bytes(int64_t count, hc_type type, int64_t *bytes) {
 }
 
 #define NEGATE(T, n)                                                                               \
-  for (int64_t i = 0; i < (n); i++) ((T *)data)[i] = (T) - ((T *)data)[i]
+  for (int64_t i = 0; i < (n); i++) ((T *)data)[i] = (T)(-((T *)data)[i])
 
 /* Integers go through their unsigned twins, so that the least value wraps round. */
 void hc_negate(hc_type type, void *data, int64_t count) {

@@ -57,6 +57,7 @@ typedef void fold_kernel(const hc_copy *, char *, const hc_copy_end *, char *, c
  */
 enum { OF_8_BYTES, OF_16_BYTES, PLAIN, WIDE, NEGATING, VARIANTS };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): attributes are no expression
 #define KERNEL(name, attributes, statement)                                                        \
   HC_INLINE void name##_row(char *to, char *from, int64_t bytes, const void *act) {                \
     (void)bytes, (void)act, statement;                                                             \
@@ -65,6 +66,7 @@ enum { OF_8_BYTES, OF_16_BYTES, PLAIN, WIDE, NEGATING, VARIANTS };
                               const hc_copy_end *f, const action *act) {                           \
     hc_each_row(c, to, t, from, f, name##_row, act);                                               \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 #define KERNELS(name, row, add, clear)                                                             \
   KERNEL(name##_8, , row(to, from, 8, add, false, clear))                                          \
   KERNEL(name##_16, , row(to, from, 16, add, false, clear))                                        \

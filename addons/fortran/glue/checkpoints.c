@@ -68,7 +68,7 @@ void hc_f_checkpoint_read(descriptor *path, descriptor *fields, descriptor *attr
   const char *file = LOAD(c, hc_checkpoint_read, read) ? hc_f_text(c, path) : NULL;
   hc_checkpoint_spec spec = spec_of(c, fields, attributes, names, true);
   hc_status status = read && c->status == HC_OK ? read(file, &spec, &c->opts) : c->status;
-  for (int i = 0; status == HC_OK && i < spec.nattributes; i++) {
+  for (int i = 0; status == HC_OK && spec.attributes && i < spec.nattributes; i++) {
     const hc_f_view *value = &((hc_f_attribute *)hc_f_item(attributes, i))->value;
     if (spec.attributes[i].text)
       hc_f_pad(value->data, value->element_bytes, spec.attributes[i].data);
