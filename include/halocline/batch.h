@@ -8,8 +8,9 @@
 
 HC_BEGIN_API
 
-/** One end of a transfer: a strided box in host memory, or a callback. The elements travel with
- * axis 0 fastest. The two ends agree on their type and number, but not on their shape. */
+/** One end of a transfer: a strided box in host memory or that of the communicator's device, or a
+ * callback. The elements travel with axis 0 fastest. The two ends agree on their type and number,
+ * but not on their shape. */
 typedef struct {
   hc_type type;
   int ndim; /**< 0 = 1. There is room for the axes of a grid and for components. */
@@ -17,7 +18,8 @@ typedef struct {
   int64_t stride[HC_MAX_DIM + 1]; /**< In elements, of either sign; all zero = packed. */
   void *data;                     /**< The box's first element; or the callback's context. */
   /** If set, it writes the packed elements of a send straight into the buffer, or reads those of a
-   * receive from it. It may run within any wait, and must not communicate. */
+   * receive from it. It may run within any wait, and must not communicate. The buffer lies in host
+   * memory. */
   void (*callback)(void *buffer, void *context);
 } hc_piece;
 
@@ -38,7 +40,10 @@ HC_NODISCARD hc_status hc_batch_receive(hc_batch *batch, int peer, const hc_piec
 /** Collective, though a rank waits only for its peers. Moves what has been declared, and leaves the
  * batch empty for its next use. All sends are read before any receive is written. A message that
  * differs from what its receiver declared is an error there, and is not handed over; with the hint
- * `check`, it is an error on all ranks before anything moves. opts->plan is refused. */
+ * `check`, it is an error on all ranks before anything moves. opts->plan is refused.
+ *
+ * Device memory is read and written after the work on opts->stream, and the host waits for each
+ * such piece. With opts->request, the pieces and the stream are in use until the wait. */
 HC_NODISCARD hc_status hc_batch_run(hc_batch *batch, const hc_opts *opts);
 
 HC_END_API

@@ -2,6 +2,7 @@
 #include "exchange/batch.h"
 
 #include "base/integers.h"
+#include "memory/device.h"
 #include "plan/setup.h"
 
 hc_status hc_batch_new(hc_comm *comm, const hc_info *info, hc_batch **out) {
@@ -98,8 +99,8 @@ static hc_status declare(hc_batch *batch, hc_batch_side *side, int rank, const h
   HC_TRY(HC_RESERVE(&side->peers, side->peers.count + 1));
   hc_batch_item *item = &side->items.items[index];
   HC_TRY(read_piece(piece, item));
-  if (batch->comm->context.device && !piece->callback)
-    HC_TRY(hc_require_host(&batch->comm->context, piece->data, "the piece"));
+  item->region.on_device =
+      hc_device_holds(batch->comm->context.device, piece->callback ? NULL : piece->data);
   int64_t room = sizeof(hc_manifest) + hc_round_up(item->bytes, HC_BATCH_ALIGNMENT);
   HC_TRY(hc_batch_side_reserve(side, room, side == &batch->in ? side->peers.count + 1 : 0));
   if (!index || side->peers.items[place].rank != rank)

@@ -63,6 +63,7 @@ struct hc_batch {
   hc_comm *comm;
   hc_hints preset; /* as it was made with */
   hc_info info;    /* as this run has them */
+  void *stream;    /* likewise */
   hc_batch_side out, in;
 
   bool busy, stuck;

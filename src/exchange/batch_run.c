@@ -7,6 +7,7 @@
 #include "exchange/batch.h"
 
 #include "memory/rows.h"
+#include "plan/stream.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -135,14 +136,20 @@ static void move_item(const hc_batch_item *item, char *buffer, bool pack) {
   else hc_region_unpack(&item->region, item->data, buffer);
 }
 
-static void move_items(const hc_batch_side *side, const hc_batch_message *message, bool pack) {
+/* Returns false if the device has failed, which fails the context and so abandons the run. */
+static bool move_items(const hc_batch *batch, const hc_batch_message *message, bool pack) {
+  const hc_batch_side *side = pack ? &batch->out : &batch->in;
   char *buffer = message->buffer + sizeof(hc_manifest);
   for (int64_t k = 0, i = message->first; k < message->count; k++) {
     const hc_batch_item *item = &side->items.items[i];
-    move_item(item, buffer, pack);
+    if (!item->region.on_device) move_item(item, buffer, pack);
+    else if (hc_region_fetch(context_of(batch), &item->region, item->data, buffer, !pack,
+                             batch->stream) != HC_OK)
+      return false;
     buffer += hc_round_up(item->bytes, HC_BATCH_ALIGNMENT);
     i = item->next;
   }
+  return true;
 }
 
 /* NULL stands for nothing declared. */
@@ -255,7 +262,7 @@ static bool fill_and_send(hc_batch *batch) {
     hc_batch_message *message = &out->messages.items[m];
     poison(batch, message);
     if (!hold && !announce(batch, message)) return false;
-    move_items(out, message, true);
+    if (!move_items(batch, message, true)) return false;
     if (!hold && !send_message(batch, message)) return false;
   }
   for (int64_t m = 0; hold && m < out->messages.count; m++)
@@ -306,7 +313,7 @@ static bool take_delivery(hc_batch *batch) {
       awaited = message->peer;
       continue;
     }
-    if (message->state == HC_BATCH_OPENED) move_items(in, message, false);
+    if (message->state == HC_BATCH_OPENED && !move_items(batch, message, false)) return false;
     message->state = HC_BATCH_SERVED;
   }
   return awaited < 0;
@@ -403,6 +410,9 @@ hc_status hc_batch_run(hc_batch *batch, const hc_opts *opts) {
   HC_REQUIRE(batch, "hc_batch_run: batch is NULL");
   HC_TRY(hc_within(__func__, hc_check_transient(batch->comm, opts)));
   HC_REQUIRE(!batch->busy, "hc_batch_run: the batch is in flight");
+  hc_device *device = context_of(batch)->device;
+  batch->stream = opts ? opts->stream : NULL;
+  if (device) HC_TRY(hc_within(__func__, hc_stream_check_uncaptured(device, batch->stream)));
   hc_info *info = &batch->info;
   info->hints = batch->preset, info->given = UINT64_MAX;
   hc_hints_apply(&info->hints, opts ? opts->info : NULL);

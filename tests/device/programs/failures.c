@@ -112,19 +112,61 @@ static void no_device_to_lie_in(void **state) {
 static void host_only_calls_say_so(hc_comm *comm) {
   test_ring r = ring_new(comm, 1);
   double *x = ring_arrays(&r, 0);
-  hc_inbox *inbox;
-  hc_batch *batch;
   hc_particles *particles;
-  assert_fails(hc_sparse_exchange(comm, 1, &(hc_parcel){.data = x, .bytes = 8}, &inbox, NULL),
-               HC_ERR_UNSUPPORTED, "device memory");
-  assert_ok(hc_batch_new(comm, NULL, &batch));
-  assert_fails(hc_batch_send(batch, 0, &(hc_piece){.data = x, .extent = {1}}), HC_ERR_UNSUPPORTED,
-               "device memory");
   assert_ok(hc_particles_new(r.grid, &(hc_particles_spec){0}, &particles));
   assert_fails(hc_particles_bind(particles, &(hc_particle_view){.position = x}, 1),
                HC_ERR_UNSUPPORTED, "device memory");
-  hc_particles_release(particles), hc_batch_release(batch);
+  hc_particles_release(particles);
   hc_grid_release(r.grid), test_device_free(comm, x);
+}
+
+static void no_room_to_stage_a_parcel(hc_comm *comm) {
+  hc_parcel parcel = {.data = test_device_new(comm, NULL, 8), .bytes = 8};
+  hc_inbox *inbox;
+  stand_in *device = stand_in_of(comm);
+  if (hc_comm_rank(comm) == 1) device->failing_allocation = device->counts.allocations + 1;
+  assert_fails(hc_sparse_exchange(comm, 1, &parcel, &inbox, NULL), HC_ERR_MEMORY, "no room");
+  assert_ok(hc_sparse_exchange(comm, 1, &parcel, &inbox, NULL));
+  hc_inbox_release(inbox), test_device_free(comm, (void *)parcel.data);
+}
+
+static void faults_while_staging(hc_comm *comm) {
+  enum { PARCEL, SEND, RECEIVE, COUNT };
+  double host = 0, *x = test_device_new(comm, NULL, sizeof *x);
+  for (int end = 0; end < COUNT; end++) {
+    hc_comm *alone;
+    hc_batch *batch;
+    hc_inbox *inbox = NULL;
+    assert_ok(hc_comm_split(comm, hc_comm_rank(comm), 0, NULL, &alone));
+    assert_ok(hc_batch_new(alone, NULL, &batch));
+    assert_ok(hc_batch_send(batch, 0, &(hc_piece){.extent = {1}, .data = end == SEND ? x : &host}));
+    assert_ok(
+        hc_batch_receive(batch, 0, &(hc_piece){.extent = {1}, .data = end == RECEIVE ? x : &host}));
+    break_device(comm, STAND_IN_FAULTED);
+    hc_status status = end == PARCEL
+                           ? hc_sparse_exchange(alone, 1, &(hc_parcel){0, x, 8}, &inbox, NULL)
+                           : hc_batch_run(batch, NULL);
+    if (hc_comm_rank(comm) == 1) assert_fails(status, HC_ERR_BACKEND, "a kernel has faulted");
+    else assert_ok(status);
+    break_device(comm, STAND_IN_WELL);
+    hc_inbox_release(inbox), hc_batch_release(batch), hc_comm_release(alone);
+  }
+  test_device_free(comm, x);
+}
+
+static void staging_cannot_be_captured(hc_comm *comm) {
+  double *x = test_device_new(comm, NULL, sizeof *x);
+  hc_opts opts = {.stream = test_device.stream_new(comm)};
+  hc_inbox *inbox;
+  hc_batch *batch;
+  assert_ok(hc_batch_new(comm, NULL, &batch));
+  test_device.capture_begin(comm, opts.stream);
+  assert_fails(hc_sparse_exchange(comm, 1, &(hc_parcel){0, x, 8}, &inbox, &opts),
+               HC_ERR_UNSUPPORTED, "captured");
+  assert_fails(hc_batch_run(batch, &opts), HC_ERR_UNSUPPORTED, "hc_batch_run", "captured");
+  test_device.graph_release(comm, test_device.capture_end(comm, opts.stream));
+  assert_ok(hc_batch_run(batch, &opts));
+  hc_batch_release(batch), test_device.stream_release(comm, opts.stream), test_device_free(comm, x);
 }
 
 /* ---- A back end that takes device memory ---- */
@@ -198,4 +240,6 @@ TEST_MAIN(RANK_TEST(the_timeout_covers_the_device), RANK_TEST(errors_of_queued_w
           RANK_TEST(threads_notice_opposite_directions),
           RANK_TEST(any_allocation_fails_on_all_ranks), RANK_TEST(fields_keep_to_one_memory),
           cmocka_unit_test(no_device_to_lie_in), RANK_TEST(host_only_calls_say_so),
+          RANK_TEST(no_room_to_stage_a_parcel), RANK_TEST(faults_while_staging),
+          RANK_TEST(staging_cannot_be_captured),
           RANK_TEST(only_the_hint_hands_device_memory_to_mpi), RANK_TEST(the_lane_needs_one_group))

@@ -204,6 +204,89 @@ static void messages(hc_comm *comm) {
   hc_plan_release(shift), test_device.stream_release(comm, opts.stream), test_device_free(comm, x);
 }
 
+enum { LONG = 1200 }; /* more bytes of int32_t than the head of a batch's message holds */
+
+/* Zeros, which become 10000 * rank + i once the stream gets there. */
+static int32_t *filled_late(hc_comm *comm, void *stream) {
+  int32_t host[2 * LONG] = {0};
+  for (int i = 0; i < LONG; i++) host[LONG + i] = 10000 * hc_comm_rank(comm) + i;
+  int32_t *x = test_device_new(comm, host, sizeof host);
+  test_device.delay(comm, stream);
+  test_queue_copy(comm, x, x + LONG, sizeof host / 2, stream);
+  return x;
+}
+
+static void parcels(hc_comm *comm) {
+  int size = hc_comm_size(comm), rank = hc_comm_rank(comm);
+  int next = (rank + 1) % size, last = (rank + size - 1) % size;
+  void *stream = test_device.stream_new(comm);
+  for (int overlap = 0; overlap < 2; overlap++) {
+    int32_t *x = filled_late(comm, stream), host = 10000 * rank + 5;
+    const int first[] = {7, 5, 0, 0}, count[] = {1, 1, 0, LONG};
+    hc_parcel sent[4];
+    for (int p = 0; p < 4; p++)
+      sent[p] = (hc_parcel){next, p == 1 ? &host : x + first[p], count[p] * (int64_t)sizeof *x};
+    hc_inbox *inbox;
+    hc_request *request = NULL;
+    assert_ok(hc_sparse_exchange(
+        comm, 4, sent, &inbox, &(hc_opts){.request = overlap ? &request : NULL, .stream = stream}));
+    assert_ok(hc_wait(request));
+    assert_int_equal(hc_inbox_count(inbox), 4);
+    for (int p = 0; p < 4; p++) {
+      hc_parcel got = hc_inbox_parcel(inbox, p);
+      assert_true(got.rank == last && got.bytes == sent[p].bytes);
+      for (int i = 0; i < count[p]; i++)
+        assert_int_equal(((const int32_t *)got.data)[i], 10000 * last + first[p] + i);
+    }
+    hc_inbox_release(inbox), test_device_free(comm, x);
+  }
+  test_device.stream_release(comm, stream);
+}
+
+/* The array is reversed in place, and then a box from the host overwrites a part of it. */
+static void check_batch(hc_comm *comm, const char *hints, bool overlap) {
+  int size = hc_comm_size(comm), rank = hc_comm_rank(comm);
+  int next = (rank + 1) % size, last = (rank + size - 1) % size;
+  hc_request *request = NULL;
+  hc_opts opts = {.request = overlap ? &request : NULL, .stream = test_device.stream_new(comm)};
+  hc_info *info;
+  hc_batch *batch;
+  assert_ok(hc_info_new(hints, &info));
+  assert_ok(hc_batch_new(comm, info, &batch));
+  int32_t *x = filled_late(comm, opts.stream), box[] = {-1, -2, -3, -4}, got[4], all[LONG];
+  const hc_piece from[] = {{HC_I32, 1, {LONG}, {0}, x},
+                           {HC_I32, 1, {4}, {0}, box},
+                           {HC_I32, 2, {2, 2}, {3, 50}, x + 1},
+                           {HC_I32, 1, {0}, {0}, x}};
+  const hc_piece to[] = {{HC_I32, 1, {LONG}, {-1}, x + LONG - 1},
+                         {HC_I32, 2, {2, 2}, {1, 10}, x + 3},
+                         {HC_I32, 1, {4}, {0}, got},
+                         {HC_I32, 1, {0}, {0}, x}};
+  for (int p = 0; p < 4; p++) {
+    assert_ok(hc_batch_send(batch, next, &from[p]));
+    assert_ok(hc_batch_receive(batch, last, &to[p]));
+  }
+  assert_ok(hc_batch_run(batch, &opts));
+  assert_ok(hc_wait(request));
+  test_queue_copy(comm, x + LONG, x, sizeof all, opts.stream);
+  test_stream_wait(comm, opts.stream);
+  test_download(comm, all, x + LONG, sizeof all);
+  int32_t base = 10000 * last, expected[LONG],
+          picked[] = {base + 1, base + 4, base + 51, base + 54};
+  for (int i = 0; i < LONG; i++) expected[i] = base + LONG - 1 - i;
+  expected[3] = -1, expected[4] = -2, expected[13] = -3, expected[14] = -4;
+  assert_memory_equal(all, expected, sizeof all);
+  assert_memory_equal(got, picked, sizeof got);
+  hc_batch_release(batch), hc_info_release(info);
+  test_device.stream_release(comm, opts.stream), test_device_free(comm, x);
+}
+
+static void batches(hc_comm *comm) {
+  check_batch(comm, "poison=true", false);
+  check_batch(comm, "check=true,batch_combine=false", true);
+}
+
 TEST_MAIN(RANK_TEST(slow_kernel_before_the_exchange), RANK_TEST(rebinding_with_runs_queued),
           RANK_TEST(two_launches_and_no_wait), RANK_TEST(graphs_keep_their_arrays),
-          RANK_TEST(collectives_on_a_stream), RANK_TEST(along_edges), RANK_TEST(messages))
+          RANK_TEST(collectives_on_a_stream), RANK_TEST(along_edges), RANK_TEST(messages),
+          RANK_TEST(parcels), RANK_TEST(batches))
