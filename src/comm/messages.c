@@ -174,7 +174,8 @@ static hc_status start_letters(operation *op, bool blocking) {
   if (o->send.peer != HC_NO_RANK) {
     address(&op->out.transfer, &o->send, o->synchronous);
     if (op->copy) op->out.transfer.data = memcpy(op->copy, o->send.data, o->send.bytes);
-    HC_TRY(hc_post_send(op->post, &op->out, blocking));
+    /* A stream pays by keeping both ends busy, and a rank that also receives is busy anyway. */
+    HC_TRY(hc_post_send(op->post, &op->out, blocking && o->recv.peer == HC_NO_RANK));
   }
   address(&op->in.transfer, &o->recv, false);
   if (!o->probe && o->recv.peer != HC_NO_RANK) hc_post_receive(op->post, &op->in);

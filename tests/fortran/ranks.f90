@@ -232,6 +232,8 @@ contains
     call check_refused(stat, why, "recv has 3 elements, but the part of rank 0 ends at 4")
     call hc_allgather(comm, b, a, counts=[(4, r=0, n)], stat=stat, errmsg=why)
     call check_refused(stat, why, "counts has")
+    allocate (missing(1))  ! gfortran works on the bounds even of an unallocated array
+    deallocate (missing)
     call hc_bcast(comm, missing, 0, stat=stat, errmsg=why)
     call check_refused(stat, why, "data is not allocated")
     call of_assumed_size(a)
