@@ -62,7 +62,8 @@ def bad_names(page: Page) -> Iterator[str]:
         known = known | words("addons/fortran/*")
     if page.path.stem in INTERNAL_PAGES:
         known = known | words("src/*/*.h", "tests/support/*")
-    settings = words("CMake*", "scripts/*", "src/*/*.c", "addons/*/*", "tests/*/*", "tools/*.c")
+    settings = words("CMake*", "scripts/*", "src/*/*.c", "addons/*/*", "tests/*/*")
+    settings = settings | words("tools/*.c", "tools/*/*.c")
     settings = settings | {f"HALOCLINE_{path.name.upper()}" for path in ROOT.glob("addons/*")}
     for name, member in re.findall(rf"({NAME})(?:(?:::|\.)(\w+))?", text):
         among = settings if name.startswith("HALOCLINE") else known
