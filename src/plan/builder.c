@@ -156,12 +156,6 @@ void hc_build_receive_combine(hc_builder *b, int peer, const hc_region *to, cons
   if (e) e->to = *to, e->with = *with, e->combines = true, e->arriving_first = arriving_first;
 }
 
-void hc_build_combine(hc_builder *b, const hc_region *to, const hc_region *left,
-                      const hc_region *right) {
-  hc_entry *e = hc_region_bytes(to) ? add(b, HC_COMBINE, 0) : NULL;
-  if (e) e->to = *to, e->with = *left, e->from = *right;
-}
-
 void hc_build_call(hc_builder *b, void (*function)(void *, void **), void *argument) {
   hc_entry *e = add(b, HC_CALL, 0);
   if (e) e->function = function, e->argument = argument;

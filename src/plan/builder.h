@@ -82,18 +82,15 @@ HC_EXPORT void hc_build_zero(hc_builder *b, const hc_region *region);
 
 /* ---- Queued plans ---- */
 
-/* The operator of the next two calls; a plan has one. */
+/* The operator of the next call; a plan has one. */
 HC_EXPORT void hc_build_operator(hc_builder *b, const hc_combiner *combiner);
 /* to = arriving (op) with, or with (op) arriving. `to` may be `with`. A round's combining receives
  * take effect after its local steps and in the order in which their peers first appear, so one may
  * use the result of another. */
 HC_EXPORT void hc_build_receive_combine(hc_builder *b, int peer, const hc_region *to,
                                         const hc_region *with, bool arriving_first);
-/* to = left (op) right, on spans, with hc_combine's rules. Local steps run in the order given, so
- * one may use the result of another. */
-HC_EXPORT void hc_build_combine(hc_builder *b, const hc_region *to, const hc_region *left,
-                                const hc_region *right);
-/* A local step that calls a function, with memory from hc_build_keep or the hooks' owner. */
+/* A local step that calls a function, with memory from hc_build_keep or the hooks' owner. Local
+ * steps run in the order given, so one may use the result of another. */
 HC_EXPORT void hc_build_call(hc_builder *b, void (*function)(void *argument, void **slots),
                              void *argument);
 /* In the open round, what comes from a peer may overwrite what goes to the same peer, provided that

@@ -44,13 +44,13 @@ struct hc_plan {
 
 /* What a builder has been told. */
 typedef struct hc_entry {
-  enum { HC_SEND, HC_RECEIVE, HC_COPY, HC_ZERO, HC_COMBINE, HC_CALL, HC_NATIVE, HC_ROUND } what;
+  enum { HC_SEND, HC_RECEIVE, HC_COPY, HC_ZERO, HC_CALL, HC_NATIVE, HC_ROUND } what;
   int peer;
   int64_t order; /* in which it was added */
   bool negate, combines, arriving_first;
   bool in_place; /* of HC_ROUND, which ends one */
   hc_region to, from;
-  hc_region with; /* the left operand of HC_COMBINE, or the other of a combining receive */
+  hc_region with; /* the other operand of a combining receive */
   void (*function)(void *, void **);
   hc_native_start *start;
   hc_transport *transport;

@@ -43,7 +43,6 @@ typedef struct hc_stream {
 typedef struct {
   int what; /* as in hc_entry */
   hc_copy copy;
-  hc_place left; /* of HC_COMBINE, whose result and right operand are the copy's ends */
   void (*function)(void *, void **);
   hc_native_start *start;
   hc_transport *transport;

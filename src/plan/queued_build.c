@@ -74,12 +74,12 @@ static hc_stream *add_streams(layout *l, hc_entry *first, const hc_entry *end, b
 static void add_step(layout *l, const hc_entry *e) {
   hc_step *step = l->step++;
   *step = (hc_step){.what = e->what,
-                    .left = place_of(&e->with),
+
                     .function = e->function,
                     .start = e->start,
                     .transport = e->transport,
                     .argument = e->argument};
-  if (e->what <= HC_COMBINE)
+  if (e->what <= HC_ZERO)
     step->copy = hc_copy_between(&e->to, e->what == HC_ZERO ? &e->to : &e->from, e->negate);
 }
 

@@ -120,10 +120,6 @@ static void take_step(const hc_plan *plan, const hc_step *step) {
     if (to + copy->to.offset != from + copy->from.offset) hc_copy_run(copy, to, from);
     break;
   case HC_ZERO: hc_copy_zero(copy, to); break;
-  case HC_COMBINE:
-    hc_combine(&q->combiner, to + copy->to.offset, address(slots, step->left),
-               from + copy->from.offset, copy->row / q->combiner.size);
-    break;
   case HC_CALL: step->function(step->argument, slots); break;
   default:
     q->native = (hc_posting){0};

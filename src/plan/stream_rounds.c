@@ -121,9 +121,9 @@ static void add_group(const hc_builder *b, rounds *r, const hc_entry *first, con
 
 static void add_local_step(rounds *r, const hc_entry *e) {
   if (e->what == HC_NATIVE) *r->end++ = (step){CALL, .start = e->start, .argument = e->argument};
-  if (e->what != HC_COPY && e->what != HC_COMBINE) return;
-  *r->end++ = (step){e->what == HC_COPY ? COPY : COMBINE, place_of(&e->to), place_of(&e->with),
-                     place_of(&e->from), .count = hc_region_bytes(&e->to)};
+  if (e->what != HC_COPY) return;
+  *r->end++ = (step){COPY, place_of(&e->to), place_of(&e->with), place_of(&e->from),
+                     .count = hc_region_bytes(&e->to)};
 }
 
 /* Advances to the send that this rank's next receive from itself takes. */
@@ -164,7 +164,7 @@ static int64_t reach_in(const hc_region *region, int slot) {
 static void move_scratch(hc_builder *b, int slot) {
   int64_t bytes = 0;
   for (const hc_entry *e = b->entries.items; e < b->entries.items + b->entries.count; e++)
-    if (e->what <= HC_COMBINE) bytes = hc_max(bytes, reach_in(hc_entry_region(e), slot));
+    if (e->what <= HC_ZERO) bytes = hc_max(bytes, reach_in(hc_entry_region(e), slot));
   b->plan->slots.items[slot] = hc_build_lease(b, HC_ON_DEVICE, bytes, NULL);
 }
 
