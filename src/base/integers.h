@@ -24,3 +24,9 @@ static inline uint64_t hc_mix_text(uint64_t digest, const char *text) {
   while (text && *text) digest = hc_mix(digest, (unsigned char)*text++);
   return hc_mix(digest, 0);
 }
+
+/* Its sender adds this and its receiver subtracts it, so the sum over all ranks is 0 if they agree.
+ */
+static inline uint64_t hc_message_digest(int from, int to, int64_t size) {
+  return hc_mix(hc_mix(hc_mix(0, from), to), size);
+}

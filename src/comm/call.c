@@ -302,9 +302,9 @@ static uint64_t balance_of(const draft *d) {
   uint64_t balance = 0;
   for (int rank = 0; d->what->traits & PAIRWISE && rank < s->size; rank++) {
     if (d->send == LISTED || (d->send && rank == s->root))
-      balance += hc_mix(hc_mix(hc_mix(0, s->rank), rank), strip_for(&s->send, d->send, rank).count);
+      balance += hc_message_digest(s->rank, rank, strip_for(&s->send, d->send, rank).count);
     if (d->recv == LISTED || (d->recv && rank == s->root))
-      balance -= hc_mix(hc_mix(hc_mix(0, rank), s->rank), strip_for(&s->recv, d->recv, rank).count);
+      balance -= hc_message_digest(rank, s->rank, strip_for(&s->recv, d->recv, rank).count);
   }
   return balance;
 }

@@ -111,8 +111,8 @@ static hc_connected *lay_out(hc_builder *b, bool reversible) {
 static hc_status check_messages_match(hc_context *context, const hc_connected *c) {
   uint64_t total = 0, scratch;
   for (const hc_peer *p = c->peers; p < c->peers_end; p++) {
-    if (p->out.exists) total += hc_mix(hc_mix(hc_mix(0, context->rank), p->rank), p->out.bytes);
-    if (p->in.exists) total -= hc_mix(hc_mix(hc_mix(0, p->rank), context->rank), p->in.bytes);
+    if (p->out.exists) total += hc_message_digest(context->rank, p->rank, p->out.bytes);
+    if (p->in.exists) total -= hc_message_digest(p->rank, context->rank, p->in.bytes);
   }
   HC_TRY(hc_setup_merge(context, &total, &scratch, sizeof total, hc_merge_sum));
   return total ? hc_fail(HC_ERR_MISMATCH, "the ranks disagree on what they send to each other")

@@ -31,10 +31,8 @@ static ballot fill_in_ballot(const hc_builder *b) {
   for (const hc_entry *e = b->entries.items; e < b->entries.items + b->entries.count; e++) {
     int64_t bytes = hc_region_bytes(hc_entry_region(e)), rank = b->context->rank;
     mine.on_device |= touches_device(e);
-    if (bytes && e->what == HC_SEND)
-      mine.balance += hc_mix(hc_mix(hc_mix(0, rank), e->peer), bytes);
-    if (bytes && e->what == HC_RECEIVE)
-      mine.balance -= hc_mix(hc_mix(hc_mix(0, e->peer), rank), bytes);
+    if (bytes && e->what == HC_SEND) mine.balance += hc_message_digest(rank, e->peer, bytes);
+    if (bytes && e->what == HC_RECEIVE) mine.balance -= hc_message_digest(e->peer, rank, bytes);
   }
   return mine;
 }
